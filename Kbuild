@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+obj-m := ib_annex.o
+
+ib_annex-y := kernel/main.o kernel/node.o
+ib_annex-y += $(addprefix kernel/core/, \
+	account.o device.o file.o ioctl.o queue.o uverbs.o)
+ib_annex-y += $(addprefix kernel/compat/, arch.o pfnmap.o)
+ib_annex-y += $(addprefix kernel/iomem/, \
+	iomem.o loopback.o pagemap.o pci.o pd.o phys.o range.o region.o rxe.o siw.o \
+	softmr.o step.o)
+
+ccflags-y := -I$(src)/uapi -I$(src)/kernel -I$(obj)
+ccflags-y += -DANNEX_VERSION=\"$(file <$(src)/VERSION)\"
+
+PROBE_DIR := $(src)/kernel/compat
+PROBES := $(PROBE_DIR)/probes.c
+PROBED_OBJECTS := $(ib_annex-y)
+include $(PROBE_DIR)/probe.mk

@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+KDIR ?= /lib/modules/$(shell uname -r)/build
+
+all: modules user
+install: install-modules install-user
+
+modules: $(KDIR)/Makefile
+	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
+
+install-modules: modules
+	$(MAKE) -C $(KDIR) M=$(CURDIR) INSTALL_MOD_PATH=$(DESTDIR) modules_install
+	$(if $(DESTDIR),,depmod $(shell $(MAKE) -s -C $(KDIR) M=$(CURDIR) --no-print-directory kernelrelease))
+
+$(KDIR)/Makefile:
+	$(error No kernel headers in $(KDIR): install them, or set KDIR)
+
+include config.mk
+include lib/build.mk
+include tools/build.mk
+include selftests/build.mk
+
+demo check bench lint:
+	@selftests/vm/$@
+
+clean:
+	rm -rf build
+	$(if $(wildcard $(KDIR)/Makefile),$(MAKE) -C $(KDIR) M=$(CURDIR) clean)
+
+.PHONY: all install modules install-modules user install-user demo check bench lint clean

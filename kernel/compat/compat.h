@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* Everything that differs between kernel releases or architectures. */
+#ifndef ANNEX_COMPAT_H
+#define ANNEX_COMPAT_H
+
+#include <linux/memremap.h>
+#include <linux/mm.h>
+
+#include "probed.h"
+
+#ifndef HAVE_GET_DEV_PAGEMAP_BY_PFN
+#define get_dev_pagemap(pfn) get_dev_pagemap(pfn, NULL)
+#endif
+
+enum annex_cache_mode {
+	ANNEX_CACHED,
+	ANNEX_WRITE_COMBINING,
+	ANNEX_UNCACHED,
+};
+
+/* Consecutive page frames that one page table maps alike. */
+struct annex_span {
+	unsigned long pfn;
+	unsigned long nr_pages;
+	enum annex_cache_mode cache;
+	bool writable;
+	bool special;
+};
+
+int annex_follow_span(struct vm_area_struct *vma, unsigned long addr, unsigned long max_pages,
+		      struct annex_span *span);
+
+void annex_arch_init(void);
+bool annex_arch_can_make_pages(void);
+bool annex_arch_is_enclave(phys_addr_t start, phys_addr_t end);
+bool annex_arch_key_permits(struct vm_area_struct *vma, bool write);
+bool annex_arch_linear_map_permits(unsigned long pfn, unsigned long nr_pages, bool write);
+enum annex_cache_mode annex_arch_pte_cache_mode(pte_t pte);
+enum annex_cache_mode annex_arch_linear_cache_mode(unsigned long pfn);
+
+#endif

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Per-user limits, and the rdma cgroup. */
+#include <linux/hashtable.h>
+#include <linux/moduleparam.h>
+#include <linux/mutex.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+#include <rdma/ib_verbs.h>
+
+#include "core/account.h"
+
+static unsigned int max_regions = 65536;
+module_param(max_regions, uint, 0644);
+MODULE_PARM_DESC(max_regions, "Most regions of one user (default 65536)");
+
+static unsigned long long max_bytes = 64ULL * SZ_1G;
+module_param(max_bytes, ullong, 0644);
+MODULE_PARM_DESC(max_bytes, "Most bytes in the rxe and siw regions of one user (default 64 GiB)");
+
+static unsigned long long max_pagemap_bytes = 64ULL * SZ_1G;
+module_param(max_pagemap_bytes, ullong, 0644);
+MODULE_PARM_DESC(max_pagemap_bytes,
+		 "Most I/O memory that one user may have pages made for (default 64 GiB)");
+
+static DEFINE_HASHTABLE(accounts, 6);
+static DEFINE_MUTEX(accounts_lock);
+
+struct annex_account *annex_account_hold(struct annex_account *account)
+{
+	kref_get(&account->ref);
+	return account;
+}
+
+struct annex_account *annex_account_get(kuid_t uid)
+{
+	struct annex_account *account;
+
+	mutex_lock(&accounts_lock);
+	hash_for_each_possible(accounts, account, node, __kuid_val(uid)) {
+		if (uid_eq(account->uid, uid)) {
+			annex_account_hold(account);
+			goto out;
+		}
+	}
+	account = kzalloc(sizeof(*account), GFP_KERNEL_ACCOUNT);
+	if (account) {
+		kref_init(&account->ref);
+		account->uid = uid;
+		hash_add(accounts, &account->node, __kuid_val(uid));
+	}
+out:
+	mutex_unlock(&accounts_lock);
+	return account;
+}
+
+static void account_free(struct kref *ref)
+{
+	struct annex_account *account = container_of(ref, struct annex_account, ref);
+
+	hash_del(&account->node);
+	kfree(account);
+}
+
+void annex_account_put(struct annex_account *account)
+{
+	mutex_lock(&accounts_lock);
+	kref_put(&account->ref, account_free);
+	mutex_unlock(&accounts_lock);
+}
+
+u64 annex_limit(enum annex_resource resource)
+{
+	switch (resource) {
+	case ANNEX_REGIONS:
+		return READ_ONCE(max_regions);
+	case ANNEX_REGION_BYTES:
+		return READ_ONCE(max_bytes);
+	case ANNEX_PAGEMAP_BYTES:
+		return READ_ONCE(max_pagemap_bytes);
+	default:
+		return 0;
+	}
+}
+
+int annex_charge(struct annex_account *account, enum annex_resource resource, u64 amount)
+{
+	s64 used = atomic64_read(&account->used[resource]);
+	u64 limit = annex_limit(resource);
+
+	do {
+		if (amount > limit || (u64)used > limit - amount)
+			return -EDQUOT;
+	} while (!atomic64_try_cmpxchg(&account->used[resource], &used, used + amount));
+	return 0;
+}
+
+void annex_uncharge(struct annex_account *account, enum annex_resource resource, u64 amount)
+{
+	atomic64_sub(amount, &account->used[resource]);
+}
+
+/* Counts one hca_object against the caller's cgroup. Uncharge before the device goes. */
+int annex_cgroup_charge(struct rdma_cgroup **cgroup, struct ib_device *ibdev)
+{
+#ifdef CONFIG_CGROUP_RDMA
+	int ret = rdmacg_try_charge(cgroup, &ibdev->cg_device, RDMACG_RESOURCE_HCA_OBJECT);
+
+	return ret == -EAGAIN ? -EDQUOT : ret;
+#else
+	return 0;
+#endif
+}
+
+void annex_cgroup_uncharge(struct rdma_cgroup *cgroup, struct ib_device *ibdev)
+{
+#ifdef CONFIG_CGROUP_RDMA
+	rdmacg_uncharge(cgroup, &ibdev->cg_device, RDMACG_RESOURCE_HCA_OBJECT);
+#endif
+}

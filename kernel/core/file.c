@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The state and the rights of an open annex node. */
+#include <linux/capability.h>
+#include <linux/cred.h>
+#include <linux/moduleparam.h>
+#include <linux/slab.h>
+#include <rdma/ib_annex.h>
+
+#include "core/file.h"
+
+static long trusted_gid = -1;
+module_param(trusted_gid, long, 0644);
+MODULE_PARM_DESC(
+	trusted_gid,
+	"Group that may, like CAP_SYS_RAWIO, make regions that are not fenced (default -1: none)");
+
+static bool caller_trusted(void)
+{
+	long gid = READ_ONCE(trusted_gid);
+
+	if (gid >= 0 && gid < U32_MAX && in_egroup_p(make_kgid(&init_user_ns, gid)))
+		return true;
+	return ns_capable_noaudit(&init_user_ns, CAP_SYS_RAWIO);
+}
+
+bool annex_file_trusted(const struct annex_file *file)
+{
+	return file->opener_trusted && caller_trusted();
+}
+
+static void describe_loss(void *record, u64 count)
+{
+	struct ib_annex_event *event = record;
+
+	event->type = IB_ANNEX_EVENT_LOST;
+	event->lost = count;
+}
+
+struct annex_file *annex_file_create(void)
+{
+	struct annex_file *file;
+
+	file = kzalloc(sizeof(*file), GFP_KERNEL_ACCOUNT);
+	if (!file)
+		return NULL;
+
+	file->account = annex_account_get(current_euid());
+	if (!file->account) {
+		kfree(file);
+		return NULL;
+	}
+	kref_init(&file->ref);
+	annex_queue_init(&file->events, sizeof(struct ib_annex_event), describe_loss);
+	file->opener_trusted = caller_trusted();
+	INIT_LIST_HEAD(&file->regions);
+	return file;
+}
+
+struct annex_file *annex_file_hold(struct annex_file *file)
+{
+	kref_get(&file->ref);
+	return file;
+}
+
+static void file_free(struct kref *ref)
+{
+	struct annex_file *file = container_of(ref, struct annex_file, ref);
+
+	annex_queue_destroy(&file->events);
+	annex_account_put(file->account);
+	kfree(file);
+}
+
+void annex_file_put(struct annex_file *file)
+{
+	kref_put(&file->ref, file_free);
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+#ifndef ANNEX_FILE_H
+#define ANNEX_FILE_H
+
+#include <linux/kref.h>
+
+#include "core/account.h"
+#include "core/queue.h"
+
+/* An open annex node. Its objects hold references, so it may outlive the close. */
+struct annex_file {
+	struct kref ref;
+	struct annex_account *account;
+	struct annex_queue events;
+	bool opener_trusted;
+	/* Covered by the lock of the region table. */
+	struct list_head regions;
+};
+
+struct annex_file *annex_file_create(void);
+struct annex_file *annex_file_hold(struct annex_file *file);
+void annex_file_put(struct annex_file *file);
+bool annex_file_trusted(const struct annex_file *file);
+
+#endif

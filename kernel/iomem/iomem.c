@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The feature's commands, switch, set-up and teardown. */
+#include <linux/moduleparam.h>
+
+#include "iomem/iomem.h"
+#include "iomem/pci.h"
+#include "iomem/softmr.h"
+
+static bool enabled = true;
+module_param_named(iomem, enabled, bool, 0444);
+MODULE_PARM_DESC(iomem, "Offer registration of I/O memory (default Y)");
+
+struct workqueue_struct *annex_iomem_wq;
+
+static void describe_backend(struct ib_annex_query_device *query, struct ib_device *ibdev)
+{
+	const struct annex_soft_driver *driver = annex_soft_driver_of(ibdev);
+
+	if (!enabled) {
+		query->out_absence = IB_ANNEX_ABSENT_SWITCHED_OFF;
+	} else if (driver) {
+		query->out_backend = IB_ANNEX_BACKEND_SOFT_MR;
+		query->out_caps = IB_ANNEX_CAP_IO_MR | driver->caps;
+		if (annex_arch_can_make_pages())
+			query->out_caps |= IB_ANNEX_CAP_NON_RAM;
+		query->out_max_length = driver->max_length;
+		query->out_max_runs = driver->max_runs;
+	} else {
+		query->out_absence = IB_ANNEX_ABSENT_DRIVER;
+	}
+}
+
+int annex_query_device(struct annex_call *call)
+{
+	struct ib_annex_query_device *query = annex_args(call);
+	struct annex_device *device;
+
+	*query = (struct ib_annex_query_device){
+		.size = query->size,
+		.device_index = query->device_index,
+		.out_trusted = annex_file_trusted(call->context),
+		.out_max_user_regions = annex_limit(ANNEX_REGIONS),
+		.out_max_user_bytes = annex_limit(ANNEX_REGION_BYTES),
+	};
+
+	device = annex_device_enter(query->device_index);
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+	describe_backend(query, device->ibdev);
+	annex_device_leave(device);
+	return annex_reply(call);
+}
+
+int annex_probe_range(struct annex_call *call)
+{
+	struct ib_annex_probe_range *probe = annex_args(call);
+	struct annex_survey survey;
+	struct annex_range range;
+	int ret;
+
+	if (probe->reserved)
+		return -EINVAL;
+	ret = annex_range_init(&range, probe->addr, probe->length) ?:
+		      annex_range_survey(&range, &survey);
+	if (ret)
+		return ret;
+
+	probe->out_map_start = survey.map_start;
+	probe->out_map_end = survey.map_end;
+	probe->out_content = survey.content;
+	return annex_reply(call);
+}
+
+int annex_iomem_reg_mr(struct annex_call *call)
+{
+	return enabled ? annex_reg_mr(call) : -EOPNOTSUPP;
+}
+
+int annex_destroy_region(struct annex_call *call)
+{
+	struct ib_annex_destroy_region *destroy = annex_args(call);
+	struct annex_region *region;
+
+	if (destroy->reserved)
+		return -EINVAL;
+	region = annex_region_get(call->context, destroy->region_id);
+	if (!region)
+		return -ENOENT;
+
+	annex_region_destroy(region);
+	annex_region_put(region);
+	return 0;
+}
+
+int annex_query_region(struct annex_call *call)
+{
+	struct ib_annex_query_region *query = annex_args(call);
+	struct annex_region *region;
+
+	region = annex_region_get(call->context, query->region_id);
+	if (!region)
+		return -ENOENT;
+
+	query->out_revocation = READ_ONCE(region->revocation);
+	annex_region_put(region);
+	return annex_reply(call);
+}
+
+void annex_iomem_close_file(struct annex_file *file)
+{
+	annex_regions_close_file(file);
+}
+
+void annex_iomem_remove_device(struct annex_device *device)
+{
+	annex_regions_remove_device(device);
+}
+
+int __init annex_iomem_init(void)
+{
+	int ret;
+
+	/* Not WQ_MEM_RECLAIM: destroying QPs flushes queues that are not. */
+	annex_iomem_wq = alloc_workqueue("ib_annex_iomem", WQ_UNBOUND, 8);
+	if (!annex_iomem_wq)
+		return -ENOMEM;
+
+	ret = annex_pci_init();
+	if (ret)
+		destroy_workqueue(annex_iomem_wq);
+	return ret;
+}
+
+void annex_iomem_exit(void)
+{
+	annex_pci_exit();
+	annex_pagemaps_exit();
+	destroy_workqueue(annex_iomem_wq);
+}

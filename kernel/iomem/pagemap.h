@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+#ifndef ANNEX_PAGEMAP_H
+#define ANNEX_PAGEMAP_H
+
+#include "core/file.h"
+#include "iomem/range.h"
+
+struct annex_pagemap;
+struct ib_uobject;
+
+/* The pagemaps that one region uses. */
+struct annex_pagemap_set {
+	struct annex_pagemap **maps;
+	u32 count;
+};
+
+int annex_pagemaps_get(struct annex_pagemap_set *set, const struct annex_range *range,
+		       struct annex_file *file, struct ib_uobject *unfenced_pd);
+void annex_pagemaps_put(struct annex_pagemap_set *set);
+void annex_pagemaps_exit(void);
+
+#endif

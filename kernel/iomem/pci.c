@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Ties regions to the BARs that they lie in. Removing a PCI device leaves its
+ * user mappings in place, so the mmu notifier alone would never revoke them.
+ */
+#include <linux/hashtable.h>
+#include <linux/slab.h>
+
+#include "iomem/pci.h"
+#include "iomem/region.h"
+
+/* Held from lookup to insertion, so that no removal falls between the two. */
+static DEFINE_MUTEX(watches_lock);
+static DEFINE_HASHTABLE(watches, 6);
+
+static bool bar_overlaps(const struct resource *res, phys_addr_t start, phys_addr_t end)
+{
+	return resource_type(res) == IORESOURCE_MEM && res->parent && res->start < end &&
+	       start <= res->end;
+}
+
+bool annex_pci_touches_bar(phys_addr_t start, phys_addr_t end)
+{
+	struct pci_dev *pdev = NULL;
+	bool found = false;
+	int i;
+
+	for_each_pci_dev(pdev)
+		for (i = 0; i < PCI_STD_NUM_BARS; i++)
+			found |= bar_overlaps(&pdev->resource[i], start, end);
+	return found;
+}
+
+static int watch_bar(struct annex_region *region, struct pci_dev *pdev, const struct resource *res)
+{
+	phys_addr_t start = res->start & PAGE_MASK;
+	struct annex_bar *bar;
+
+	list_for_each_entry(bar, &region->bars, region_node)
+		if (bar->pdev == pdev && bar->start == start)
+			return 0;
+
+	bar = kzalloc(sizeof(*bar), GFP_KERNEL_ACCOUNT);
+	if (!bar)
+		return -ENOMEM;
+
+	bar->region = region;
+	bar->pdev = pci_dev_get(pdev);
+	bar->start = start;
+	bar->end = PAGE_ALIGN(res->end + 1);
+	hash_add(watches, &bar->watch, (unsigned long)pdev);
+	list_add_tail(&bar->region_node, &region->bars);
+	return 0;
+}
+
+static int watch_overlapping(struct annex_region *region, const struct annex_run *run)
+{
+	struct pci_dev *pdev = NULL;
+	int i, ret;
+
+	for_each_pci_dev(pdev) {
+		for (i = 0; i < PCI_STD_NUM_BARS; i++) {
+			const struct resource *res = &pdev->resource[i];
+
+			if (!bar_overlaps(res, annex_run_start(run), annex_run_end(run)))
+				continue;
+			ret = watch_bar(region, pdev, res);
+			if (ret) {
+				pci_dev_put(pdev);
+				return ret;
+			}
+		}
+	}
+	return 0;
+}
+
+static struct annex_bar *bar_holding(struct annex_region *region, const struct annex_run *run)
+{
+	struct annex_bar *bar;
+
+	list_for_each_entry(bar, &region->bars, region_node)
+		if (bar->start <= annex_run_start(run) && annex_run_end(run) <= bar->end)
+			return bar;
+	return NULL;
+}
+
+/* The caller unwatches afterwards, whatever the result. */
+int annex_pci_watch(struct annex_region *region)
+{
+	struct annex_run *run;
+	int ret = 0;
+
+	mutex_lock(&watches_lock);
+	annex_for_each_run(run, &region->range) {
+		if (run->is_ram)
+			continue;
+		if (!bar_holding(region, run))
+			ret = watch_overlapping(region, run);
+		if (ret)
+			break;
+		run->bar = bar_holding(region, run);
+		cond_resched();
+	}
+	mutex_unlock(&watches_lock);
+	return ret;
+}
+
+void annex_pci_unwatch(struct annex_region *region)
+{
+	struct annex_bar *bar, *next;
+
+	list_for_each_entry_safe(bar, next, &region->bars, region_node) {
+		mutex_lock(&watches_lock);
+		hash_del(&bar->watch);
+		mutex_unlock(&watches_lock);
+
+		list_del(&bar->region_node);
+		pci_dev_put(bar->pdev);
+		kfree(bar);
+	}
+}
+
+/* The second event of each pair catches regions made since the first. */
+static int bus_event(struct notifier_block *block, unsigned long action, void *data)
+{
+	struct pci_dev *pdev = to_pci_dev(data);
+	struct annex_bar *bar;
+
+	if (action != BUS_NOTIFY_DEL_DEVICE && action != BUS_NOTIFY_REMOVED_DEVICE &&
+	    action != BUS_NOTIFY_UNBIND_DRIVER && action != BUS_NOTIFY_UNBOUND_DRIVER)
+		return NOTIFY_DONE;
+
+	mutex_lock(&watches_lock);
+	hash_for_each_possible(watches, bar, watch, (unsigned long)pdev) {
+		if (bar->pdev == pdev)
+			annex_region_revoke(bar->region, IB_ANNEX_REVOKED_PCI);
+		cond_resched();
+	}
+	mutex_unlock(&watches_lock);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block bus_notifier = { .notifier_call = bus_event };
+
+int annex_pci_init(void)
+{
+	return bus_register_notifier(&pci_bus_type, &bus_notifier);
+}
+
+void annex_pci_exit(void)
+{
+	bus_unregister_notifier(&pci_bus_type, &bus_notifier);
+}

@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Reduces a range of the current process's addresses to physical runs. The
+ * result is only a snapshot: region.c makes sure that it stays true.
+ */
+#include <linux/overflow.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+#include <rdma/ib_annex.h>
+
+#include "iomem/range.h"
+
+/* A handler may report success and map nothing, or lose a race with a zap. */
+#define MAX_FAULTS_PER_PAGE 8
+
+int annex_range_init(struct annex_range *range, u64 addr, u64 length)
+{
+	u64 end;
+
+	if (!length)
+		return -EINVAL;
+	addr = untagged_addr(addr);
+	if (check_add_overflow(addr, length, &end) || end > (ULONG_MAX & PAGE_MASK))
+		return -EOVERFLOW;
+
+	*range = (struct annex_range){ .addr = addr, .length = length };
+	return 0;
+}
+
+static int survey_locked(const struct annex_range *range, struct annex_survey *survey)
+{
+	unsigned long addr = annex_range_start(range);
+	struct vm_area_struct *vma;
+
+	survey->content = 0;
+	for (; addr < annex_range_end(range); addr = vma->vm_end) {
+		vma = vma_lookup(current->mm, addr);
+		if (!vma)
+			return -EFAULT;
+		if (!survey->content)
+			survey->map_start = vma->vm_start;
+		survey->map_end = vma->vm_end;
+		survey->content |= vma->vm_flags & VM_PFNMAP ? IB_ANNEX_RANGE_IO :
+							       IB_ANNEX_RANGE_ORDINARY;
+	}
+	return 0;
+}
+
+int annex_range_survey(const struct annex_range *range, struct annex_survey *survey)
+{
+	int ret;
+
+	if (mmap_read_lock_killable(current->mm))
+		return -EINTR;
+	ret = survey_locked(range, survey);
+	mmap_read_unlock(current->mm);
+	return ret;
+}
+
+/* Writes through a private mapping go to a copy, so it cannot grant them. */
+bool annex_range_permitted(const struct annex_range *range, struct vm_area_struct *vma)
+{
+	vm_flags_t needed = range->write ? VM_READ | VM_WRITE | VM_SHARED : VM_READ;
+
+	return (vma->vm_flags & needed) == needed;
+}
+
+static int check_mapping(const struct annex_range *range, struct vm_area_struct *vma)
+{
+	if (!vma)
+		return -EFAULT;
+	if (!(vma->vm_flags & VM_PFNMAP))
+		return -EMEDIUMTYPE;
+	/* The kernel's own mappings, such as [vvar], are no driver's buffer. */
+	if (!vma->vm_file)
+		return -ENXIO;
+	if (!annex_range_permitted(range, vma) || !annex_arch_key_permits(vma, range->write))
+		return -EACCES;
+	return 0;
+}
+
+static int grow(struct annex_range *range)
+{
+	u32 capacity = clamp(range->capacity * 4, 1U, range->max_runs);
+	struct annex_run *runs;
+
+	if (range->nr_runs == range->max_runs)
+		return -EFBIG;
+
+	runs = kvmalloc_array(capacity, sizeof(*runs), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!runs)
+		return -ENOMEM;
+	if (range->nr_runs)
+		memcpy(runs, range->runs, range->nr_runs * sizeof(*runs));
+	kvfree(range->runs);
+	range->runs = runs;
+	range->capacity = capacity;
+	return 0;
+}
+
+static int append(struct annex_range *range, const struct annex_span *span, bool starts_mapping)
+{
+	int ret;
+
+	if (range->nr_runs && !starts_mapping) {
+		struct annex_run *last = &range->runs[range->nr_runs - 1];
+
+		if (last->pfn + last->nr_pages == span->pfn && last->cache == span->cache) {
+			last->nr_pages += span->nr_pages;
+			return 0;
+		}
+	}
+
+	if (range->nr_runs == range->capacity) {
+		ret = grow(range);
+		if (ret)
+			return ret;
+	}
+	range->runs[range->nr_runs++] = (struct annex_run){
+		.pfn = span->pfn,
+		.nr_pages = span->nr_pages,
+		.cache = span->cache,
+	};
+	return 0;
+}
+
+/* Faults the page at @addr in if need be, which may drop the mmap lock. */
+static int follow(const struct annex_range *range, unsigned long addr, struct annex_span *span,
+		  bool *starts_mapping)
+{
+	unsigned long max_pages = (annex_range_end(range) - addr) >> PAGE_SHIFT;
+	struct vm_area_struct *vma;
+	unsigned int faults;
+	bool unlocked;
+	int ret;
+
+	for (faults = 0;; faults++) {
+		vma = vma_lookup(current->mm, addr);
+		ret = check_mapping(range, vma);
+		if (ret)
+			return ret;
+
+		if (!annex_follow_span(vma, addr, max_pages, span) &&
+		    (span->writable || !range->write))
+			break;
+		if (faults == MAX_FAULTS_PER_PAGE)
+			return -EFAULT;
+
+		ret = fixup_user_fault(current->mm, addr, range->write ? FAULT_FLAG_WRITE : 0,
+				       &unlocked);
+		if (ret)
+			return ret == -ENOMEM || ret == -EINTR ? ret : -EFAULT;
+	}
+
+	/* A page that was copied on write is ordinary memory. */
+	if (!(vma->vm_flags & VM_MAYSHARE) && !span->special)
+		return -EMEDIUMTYPE;
+	*starts_mapping = addr == vma->vm_start;
+	return 0;
+}
+
+static bool maps_frame(struct vm_area_struct *vma, unsigned long addr, unsigned long pfn,
+		       enum annex_cache_mode cache)
+{
+	struct annex_span span;
+
+	return !annex_follow_span(vma, addr, 1, &span) && span.pfn == pfn && span.cache == cache;
+}
+
+/* Only a hint, so the mapping's two ends are proof enough. */
+static void note_linear_mapping(struct annex_range *range)
+{
+	struct vm_area_struct *vma = vma_lookup(current->mm, range->addr);
+	const struct annex_run *run = range->runs;
+	unsigned long pfn;
+
+	if (range->nr_runs != 1 || check_mapping(range, vma))
+		return;
+
+	pfn = run->pfn - ((annex_range_start(range) - vma->vm_start) >> PAGE_SHIFT);
+	if (maps_frame(vma, vma->vm_start, pfn, run->cache) &&
+	    maps_frame(vma, vma->vm_end - PAGE_SIZE, pfn + vma_pages(vma) - 1, run->cache)) {
+		range->mapping_pfn = pfn;
+		range->mapping_pages = vma_pages(vma);
+	}
+}
+
+static int walk_locked(struct annex_range *range)
+{
+	unsigned long addr = annex_range_start(range);
+	struct annex_survey survey;
+	struct annex_span span;
+	bool starts_mapping;
+	int ret;
+
+	/* Refuse what the mappings alone rule out before any page is faulted in. */
+	ret = survey_locked(range, &survey);
+	if (ret)
+		return ret;
+	if (survey.content != IB_ANNEX_RANGE_IO)
+		return -EMEDIUMTYPE;
+
+	for (; addr < annex_range_end(range); addr += span.nr_pages << PAGE_SHIFT) {
+		ret = follow(range, addr, &span, &starts_mapping);
+		if (ret)
+			return ret;
+		ret = append(range, &span, starts_mapping);
+		if (ret)
+			return ret;
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
+	note_linear_mapping(range);
+	return 0;
+}
+
+/* The caller clears the range afterwards, whatever the result. */
+int annex_range_walk(struct annex_range *range)
+{
+	int ret;
+
+	if (mmap_read_lock_killable(current->mm))
+		return -EINTR;
+	ret = walk_locked(range);
+	mmap_read_unlock(current->mm);
+	return ret;
+}
+
+void annex_range_clear(struct annex_range *range)
+{
+	kvfree(range->runs);
+	range->runs = NULL;
+	range->nr_runs = 0;
+	range->capacity = 0;
+	range->mapping_pages = 0;
+}

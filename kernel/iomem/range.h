@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+#ifndef ANNEX_RANGE_H
+#define ANNEX_RANGE_H
+
+#include "compat/compat.h"
+
+struct annex_bar;
+
+/* Physically contiguous pages of one mapping. */
+struct annex_run {
+	unsigned long pfn;
+	unsigned long nr_pages;
+	enum annex_cache_mode cache;
+	bool is_ram;
+	/* The BAR that holds all of it, if there is one. */
+	struct annex_bar *bar;
+};
+
+/* A range of the caller's addresses, and the memory behind its pages. */
+struct annex_range {
+	unsigned long addr;
+	unsigned long length;
+	bool write;
+	u32 max_runs;
+
+	struct annex_run *runs;
+	u32 nr_runs;
+	u32 capacity;
+	/* The frames of the whole mapping, if it is linear and holds the only run. */
+	unsigned long mapping_pfn;
+	unsigned long mapping_pages;
+};
+
+#define annex_for_each_run(run, range) \
+	for (run = (range)->runs; run < (range)->runs + (range)->nr_runs; run++)
+
+static inline unsigned long annex_range_start(const struct annex_range *range)
+{
+	return range->addr & PAGE_MASK;
+}
+
+static inline unsigned long annex_range_end(const struct annex_range *range)
+{
+	return PAGE_ALIGN(range->addr + range->length);
+}
+
+static inline unsigned long annex_range_span(const struct annex_range *range)
+{
+	return annex_range_end(range) - annex_range_start(range);
+}
+
+static inline phys_addr_t annex_run_start(const struct annex_run *run)
+{
+	return PFN_PHYS(run->pfn);
+}
+
+static inline phys_addr_t annex_run_end(const struct annex_run *run)
+{
+	return PFN_PHYS(run->pfn + run->nr_pages);
+}
+
+struct annex_survey {
+	unsigned long map_start;
+	unsigned long map_end;
+	u32 content;
+};
+
+int annex_range_init(struct annex_range *range, u64 addr, u64 length);
+int annex_range_survey(const struct annex_range *range, struct annex_survey *survey);
+bool annex_range_permitted(const struct annex_range *range, struct vm_area_struct *vma);
+int annex_range_walk(struct annex_range *range);
+void annex_range_clear(struct annex_range *range);
+
+#endif

@@ -1,0 +1,334 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * The back end for rxe and siw: a fast-registration MR that the module owns,
+ * inside the caller's PD, so that its keys work on the caller's QPs.
+ */
+#include <linux/file.h>
+#include <linux/scatterlist.h>
+#include <linux/slab.h>
+
+#include "core/uverbs.h"
+#include "iomem/softmr.h"
+
+#define WRITE_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+/* Not MW_BIND: rxe refuses to deregister an MR that has windows. */
+#define KNOWN_ACCESS (WRITE_ACCESS | IB_ACCESS_REMOTE_READ)
+
+static struct annex_soft_mr *to_soft(struct annex_region *region)
+{
+	return container_of(region, struct annex_soft_mr, region);
+}
+
+const struct annex_soft_driver *annex_soft_driver_of(struct ib_device *ibdev)
+{
+	switch (ibdev->ops.driver_id) {
+	case RDMA_DRIVER_RXE:
+		return &annex_rxe_driver;
+	case RDMA_DRIVER_SIW:
+		return &annex_siw_driver;
+	default:
+		return NULL;
+	}
+}
+
+static int charge(struct annex_soft_mr *soft)
+{
+	struct annex_account *account = soft->region.file->account;
+	u64 bytes = annex_range_span(&soft->region.range);
+	int ret;
+
+	ret = annex_charge(account, ANNEX_REGION_BYTES, bytes);
+	if (ret)
+		return ret;
+
+	ret = annex_cgroup_charge(&soft->cgroup, soft->pd->ibpd->device);
+	if (ret)
+		annex_uncharge(account, ANNEX_REGION_BYTES, bytes);
+	return ret;
+}
+
+static void uncharge(struct annex_soft_mr *soft)
+{
+	annex_cgroup_uncharge(soft->cgroup, soft->pd->ibpd->device);
+	annex_uncharge(soft->region.file->account, ANNEX_REGION_BYTES,
+		       annex_range_span(&soft->region.range));
+}
+
+static int get_pages(struct annex_soft_mr *soft)
+{
+	const struct annex_range *range = &soft->region.range;
+	bool fenced = soft->driver->caps & IB_ANNEX_CAP_FENCED;
+	const struct annex_run *run;
+	bool all_ram = true;
+
+	annex_for_each_run(run, range) {
+		all_ram &= run->is_ram;
+		if (run->is_ram &&
+		    !annex_arch_linear_map_permits(run->pfn, run->nr_pages, range->write))
+			return -ENXIO;
+	}
+	if (all_ram)
+		return 0;
+	return annex_pagemaps_get(&soft->pagemaps, range, soft->region.file,
+				  fenced ? NULL : soft->pd->ibpd->uobject);
+}
+
+static void fill_sg_table(struct sg_table *table, const struct annex_range *range)
+{
+	unsigned long offset = offset_in_page(range->addr), left = range->length;
+	struct scatterlist *sg = table->sgl;
+	const struct annex_run *run;
+
+	annex_for_each_run(run, range) {
+		unsigned long bytes = min(left, (run->nr_pages << PAGE_SHIFT) - offset);
+
+		sg_set_page(sg, pfn_to_page(run->pfn), bytes, offset);
+		sg = sg_next(sg);
+		left -= bytes;
+		offset = 0;
+	}
+}
+
+static int map_runs(struct ib_mr *mr, const struct annex_range *range)
+{
+	struct sg_table table;
+	int ret;
+
+	ret = sg_alloc_table(&table, range->nr_runs, GFP_KERNEL);
+	if (ret)
+		return ret;
+
+	/* For these drivers "DMA" addresses are kernel pointers: nothing to undo. */
+	fill_sg_table(&table, range);
+	ret = ib_dma_map_sg(mr->device, table.sgl, range->nr_runs, DMA_BIDIRECTIONAL);
+	if (ret == range->nr_runs)
+		ret = ib_map_mr_sg(mr, table.sgl, range->nr_runs, NULL, PAGE_SIZE);
+	sg_free_table(&table);
+	return ret == range->nr_runs && mr->length == range->length ? 0 : -EIO;
+}
+
+static int build_mr(struct annex_soft_mr *soft)
+{
+	const struct annex_range *range = &soft->region.range;
+	u32 entries = range->nr_runs;
+	struct ib_mr *mr;
+	int ret;
+
+	if (soft->driver->sized_in_pages)
+		entries = annex_range_span(range) >> PAGE_SHIFT;
+
+	/* Each driver has its own errno for "no more MRs". */
+	mr = ib_alloc_mr(soft->pd->ibpd, IB_MR_TYPE_MEM_REG, entries);
+	if (IS_ERR(mr))
+		return -ENOMEM;
+
+	ret = map_runs(mr, range);
+	if (ret) {
+		ib_dereg_mr(mr);
+		return ret;
+	}
+	mr->iova = soft->request->iova;
+	soft->request->out_lkey = mr->lkey;
+	soft->request->out_rkey = mr->rkey;
+	soft->mr = mr;
+	if (soft->driver->prepare)
+		soft->driver->prepare(soft);
+	return 0;
+}
+
+static int expose(struct annex_region *region)
+{
+	struct annex_soft_mr *soft = to_soft(region);
+
+	return annex_pd_register(soft->pd, soft->mr, soft->request->access & KNOWN_ACCESS);
+}
+
+static int commit(struct annex_soft_mr *soft, struct annex_device *device)
+{
+	int ret;
+
+	ret = annex_pd_lock_qp(soft->pd);
+	if (ret)
+		return ret;
+	ret = annex_region_commit(&soft->region, device, expose);
+	annex_pd_unlock_qp(soft->pd);
+	return ret;
+}
+
+static int bind_on(struct annex_soft_mr *soft, struct annex_device *device)
+{
+	struct ib_annex_reg_mr *request = soft->request;
+	int ret;
+
+	soft->pd = annex_pd_get(device->ibdev, soft->uverbs, request->pd_handle, request->pdn);
+	if (IS_ERR(soft->pd))
+		return PTR_ERR(soft->pd);
+
+	ret = charge(soft);
+	if (ret)
+		goto err_put_pd;
+	ret = get_pages(soft);
+	if (ret)
+		goto err_uncharge;
+	ret = build_mr(soft);
+	if (ret)
+		goto err_put_pages;
+	ret = commit(soft, device);
+	if (ret)
+		goto err_dereg;
+	return 0;
+
+err_dereg:
+	soft->driver->fence(soft);
+err_put_pages:
+	annex_pagemaps_put(&soft->pagemaps);
+err_uncharge:
+	uncharge(soft);
+err_put_pd:
+	annex_pd_put(soft->pd);
+	return ret;
+}
+
+static int soft_bind(struct annex_region *region)
+{
+	struct annex_soft_mr *soft = to_soft(region);
+	struct annex_device *device;
+	int ret = -ENODEV;
+
+	/* The walk may have waited for userspace, so the device was not held over it. */
+	device = annex_device_enter(soft->request->device_index);
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+	if (annex_soft_driver_of(device->ibdev) == soft->driver)
+		ret = bind_on(soft, device);
+	annex_device_leave(device);
+	return ret;
+}
+
+static void soft_fence(struct annex_region *region)
+{
+	struct annex_soft_mr *soft = to_soft(region);
+
+	soft->driver->fence(soft);
+}
+
+static void soft_unbind(struct annex_region *region)
+{
+	struct annex_soft_mr *soft = to_soft(region);
+
+	uncharge(soft);
+	annex_pd_put(soft->pd);
+	annex_pagemaps_put(&soft->pagemaps);
+}
+
+static const struct annex_region_ops soft_ops = {
+	.backend = IB_ANNEX_BACKEND_SOFT_MR,
+	.bind = soft_bind,
+	.fence = soft_fence,
+	.unbind = soft_unbind,
+};
+
+static int check_access(const struct annex_soft_driver *driver, u32 access)
+{
+	if (access & ~(KNOWN_ACCESS | IB_ACCESS_OPTIONAL))
+		return -EOPNOTSUPP;
+	if (access & WRITE_ACCESS && !(access & IB_ACCESS_LOCAL_WRITE))
+		return -EINVAL;
+	if (access & IB_ACCESS_REMOTE_ATOMIC && !(driver->caps & IB_ANNEX_CAP_ATOMIC))
+		return -EOPNOTSUPP;
+	return 0;
+}
+
+/* Only uverbs makes these checks for the drivers, which index tables by the IOVA. */
+static int check_iova(const struct annex_soft_driver *driver, const struct ib_annex_reg_mr *request)
+{
+	u64 end;
+
+	if (offset_in_page(request->iova) != offset_in_page(request->addr))
+		return -EINVAL;
+	if (check_add_overflow(request->iova, request->length, &end))
+		return -EOVERFLOW;
+	if (request->iova != request->addr && !(driver->caps & IB_ANNEX_CAP_IOVA))
+		return -EOPNOTSUPP;
+	return 0;
+}
+
+/* The library tries PD numbers in turn, so a wrong one has to fail before the walk. */
+static int check_pd(struct annex_soft_mr *soft)
+{
+	struct ib_annex_reg_mr *request = soft->request;
+	struct annex_device *device;
+	struct ib_pd *pd = ERR_PTR(-EOPNOTSUPP);
+
+	device = annex_device_enter(request->device_index);
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+
+	soft->driver = annex_soft_driver_of(device->ibdev);
+	if (soft->driver)
+		pd = annex_uverbs_pin_pd(device->ibdev, soft->uverbs, request->pd_handle,
+					 request->pdn);
+	if (!IS_ERR(pd))
+		annex_uverbs_unpin_pd(pd);
+	annex_device_leave(device);
+	return PTR_ERR_OR_ZERO(pd);
+}
+
+static int check_request(struct annex_soft_mr *soft, struct annex_file *file)
+{
+	struct ib_annex_reg_mr *request = soft->request;
+	struct annex_range *range = &soft->region.range;
+	int ret;
+
+	ret = annex_range_init(range, request->addr, request->length) ?: check_pd(soft);
+	if (ret)
+		return ret;
+
+	ret = check_access(soft->driver, request->access) ?: check_iova(soft->driver, request);
+	if (ret)
+		return ret;
+	if (annex_range_span(range) > soft->driver->max_length)
+		return -EFBIG;
+	if (!(soft->driver->caps & IB_ANNEX_CAP_FENCED) && !annex_file_trusted(file))
+		return -EPERM;
+
+	range->write = request->access & WRITE_ACCESS;
+	range->max_runs = soft->driver->max_runs;
+	return 0;
+}
+
+static int reg_mr(struct annex_call *call, struct file *uverbs)
+{
+	struct annex_soft_mr *soft;
+	int ret;
+
+	BUILD_BUG_ON(offsetof(struct annex_soft_mr, region));
+	soft = kzalloc(sizeof(*soft), GFP_KERNEL_ACCOUNT);
+	if (!soft)
+		return -ENOMEM;
+
+	soft->request = annex_args(call);
+	soft->uverbs = uverbs;
+	annex_region_init(&soft->region, &soft_ops, call->context, soft->request->user_data);
+
+	ret = check_request(soft, call->context) ?: annex_region_start(&soft->region);
+	if (!ret) {
+		soft->request->out_region_id = soft->region.id;
+		ret = annex_region_finish(&soft->region, annex_reply(call));
+	}
+	annex_region_put(&soft->region);
+	return ret;
+}
+
+int annex_reg_mr(struct annex_call *call)
+{
+	struct ib_annex_reg_mr *request = annex_args(call);
+	struct file *uverbs = annex_uverbs_fget(request->uverbs_fd);
+	int ret;
+
+	if (IS_ERR(uverbs))
+		return PTR_ERR(uverbs);
+	ret = reg_mr(call, uverbs);
+	fput(uverbs);
+	return ret;
+}

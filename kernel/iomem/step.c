@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Decides which steps a run may have pages made for. A pagemap fixes the memory
+ * type of its whole steps, also for whoever maps the rest of them later.
+ */
+#include <linux/sizes.h>
+
+#include "iomem/pci.h"
+#include "iomem/phys.h"
+#include "iomem/step.h"
+
+/* Bounds the time and memory that a small region can cost. */
+#define WINDOW SZ_1G
+
+static bool one_owner(const struct annex_run *run, phys_addr_t start, phys_addr_t end)
+{
+	if (run->bar)
+		return run->bar->start <= start && end <= run->bar->end;
+	return annex_phys_all_reserved(start, end) && !annex_pci_touches_bar(start, end) &&
+	       !annex_arch_is_enclave(start, end);
+}
+
+static int check_shared_steps(const struct annex_steps *steps, const struct annex_run *run,
+			      bool trusted)
+{
+	if (annex_phys_touches_ram(steps->start, steps->end) ||
+	    annex_arch_is_enclave(steps->start, steps->end))
+		return -ENXIO;
+	if (!trusted)
+		return -EPERM;
+	/* Only uncached is safe for a neighbour's registers. */
+	if (run->cache == ANNEX_WRITE_COMBINING ||
+	    (run->cache == ANNEX_CACHED && annex_pci_touches_bar(steps->start, steps->end)))
+		return -EBUSY;
+	return 0;
+}
+
+int annex_steps_plan(struct annex_steps *steps, const struct annex_range *range,
+		     const struct annex_run *run, bool trusted)
+{
+	phys_addr_t mapped_start = annex_run_start(run), mapped_end = annex_run_end(run);
+	phys_addr_t start, end;
+
+	steps->start = round_down(mapped_start, ANNEX_STEP);
+	steps->end = round_up(mapped_end, ANNEX_STEP);
+	steps->wide_start = steps->start;
+	steps->wide_end = steps->end;
+
+	if (!annex_arch_can_make_pages())
+		return -ENXIO;
+	if (!one_owner(run, steps->start, steps->end))
+		return check_shared_steps(steps, run, trusted);
+
+	if (range->mapping_pages) {
+		mapped_start = PFN_PHYS(range->mapping_pfn);
+		mapped_end = PFN_PHYS(range->mapping_pfn + range->mapping_pages);
+	}
+
+	/* The driver may keep registers in the part that it did not hand out. */
+	if (run->cache != ANNEX_UNCACHED && run->bar && READ_ONCE(run->bar->pdev->dev.driver) &&
+	    (mapped_start > steps->start || mapped_end < steps->end) && !trusted)
+		return -EPERM;
+
+	start = clamp(round_up(mapped_start, ANNEX_STEP), round_down(steps->start, WINDOW),
+		      steps->start);
+	end = clamp(round_down(mapped_end, ANNEX_STEP), steps->end, round_up(steps->end, WINDOW));
+	if (one_owner(run, start, end)) {
+		steps->wide_start = start;
+		steps->wide_end = end;
+	}
+	return 0;
+}

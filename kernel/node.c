@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* /dev/infiniband/annex: its file operations and its table of commands. */
+#include <linux/compat.h>
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <rdma/ib_annex.h>
+
+#include "iomem/iomem.h"
+#include "node.h"
+
+static const struct annex_ioctl ioctls[] = {
+	ANNEX_IOCTL(IB_ANNEX_PROBE_RANGE, annex_probe_range, struct ib_annex_probe_range, reserved,
+		    0),
+	ANNEX_IOCTL(IB_ANNEX_QUERY_DEVICE, annex_query_device, struct ib_annex_query_device,
+		    out_max_user_bytes, 0),
+	ANNEX_IOCTL(IB_ANNEX_REG_MR, annex_iomem_reg_mr, struct ib_annex_reg_mr, out_rkey, 0),
+	ANNEX_IOCTL(IB_ANNEX_DESTROY_REGION, annex_destroy_region, struct ib_annex_destroy_region,
+		    reserved, 0),
+	ANNEX_IOCTL(IB_ANNEX_QUERY_REGION, annex_query_region, struct ib_annex_query_region,
+		    out_revocation, 0),
+};
+
+static int node_open(struct inode *inode, struct file *filp)
+{
+	filp->private_data = annex_file_create();
+	if (!filp->private_data)
+		return -ENOMEM;
+	return stream_open(inode, filp);
+}
+
+static int node_release(struct inode *inode, struct file *filp)
+{
+	annex_iomem_close_file(filp->private_data);
+	annex_file_put(filp->private_data);
+	return 0;
+}
+
+static long node_ioctl(struct file *filp, unsigned int number, unsigned long arg)
+{
+	return annex_dispatch(ioctls, ARRAY_SIZE(ioctls), filp->private_data, number, arg);
+}
+
+static ssize_t node_read(struct file *filp, char __user *buf, size_t size, loff_t *pos)
+{
+	struct annex_file *file = filp->private_data;
+
+	return annex_queue_read(&file->events, filp, buf, size);
+}
+
+static __poll_t node_poll(struct file *filp, poll_table *table)
+{
+	struct annex_file *file = filp->private_data;
+
+	return annex_queue_poll(&file->events, filp, table);
+}
+
+static const struct file_operations node_fops = {
+	.owner = THIS_MODULE,
+	.open = node_open,
+	.release = node_release,
+	.unlocked_ioctl = node_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+	.read = node_read,
+	.poll = node_poll,
+};
+
+static struct miscdevice node = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = KBUILD_MODNAME,
+	.nodename = "infiniband/annex",
+	.mode = 0666,
+	.fops = &node_fops,
+};
+
+int __init annex_node_init(void)
+{
+	return misc_register(&node);
+}
+
+void annex_node_exit(void)
+{
+	misc_deregister(&node);
+}

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+#ifndef ANNEX_NODE_H
+#define ANNEX_NODE_H
+
+int annex_node_init(void);
+void annex_node_exit(void);
+
+#endif

@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+LIBANNEX := $(BUILD)/lib/libibannex.so
+
+$(LIBANNEX).1: $(call objects,lib/*.c) lib/libibannex.map
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-soname,$(@F),-z,defs,-z,nodelete,--version-script=lib/libibannex.map \
+		-libverbs -lmnl
+
+$(BUILD)/lib/%.so: $(BUILD)/lib/%.so.1
+	ln -sf $(<F) $@
+
+user: $(LIBANNEX)
+
+install-user: install-lib
+install-lib: user
+	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(LIBANNEX).1
+	ln -sf libibannex.so.1 $(DESTDIR)$(LIBDIR)/libibannex.so
+	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR)/infiniband lib/include/infiniband/*.h
+	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR)/rdma uapi/rdma/*.h
+	install -d $(DESTDIR)$(LIBDIR)/pkgconfig
+	sed -e 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|' \
+		lib/libibannex.pc.in >$(DESTDIR)$(LIBDIR)/pkgconfig/libibannex.pc
+	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
+
+.PHONY: install-lib

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Names MRs in notices. A notice can outlive its MR, so it carries a slot's
+ * index and serial number rather than a pointer.
+ */
+#include <stdlib.h>
+
+#include "internal.h"
+
+#define NONE UINT32_MAX
+
+struct slot {
+	struct ibv_mr *mr;
+	uint32_t serial;
+	uint32_t next_free;
+};
+
+static struct slot *slots;
+static uint32_t slot_count;
+static uint32_t first_free = NONE;
+
+static bool grow(void)
+{
+	uint32_t count = slot_count * 2 + 16;
+	struct slot *grown = reallocarray(slots, count, sizeof(*grown));
+
+	if (!grown)
+		return false;
+
+	slots = grown;
+	for (; slot_count < count; slot_count++) {
+		slots[slot_count] = (struct slot){ .serial = 1, .next_free = first_free };
+		first_free = slot_count;
+	}
+	return true;
+}
+
+/* Returns 0 if memory is short. */
+uint64_t cookie_create(struct ibv_mr *mr)
+{
+	uint64_t cookie = 0;
+
+	library_lock();
+	if (first_free != NONE || grow()) {
+		struct slot *slot = &slots[first_free];
+
+		cookie = (uint64_t)slot->serial << 32 | first_free;
+		slot->mr = mr;
+		first_free = slot->next_free;
+	}
+	library_unlock();
+	return cookie;
+}
+
+struct ibv_mr *cookie_lookup(uint64_t cookie)
+{
+	struct ibv_mr *mr = NULL;
+	uint32_t index = cookie;
+
+	library_lock();
+	if (index < slot_count && slots[index].serial == cookie >> 32)
+		mr = slots[index].mr;
+	library_unlock();
+	return mr;
+}
+
+void cookie_destroy(uint64_t cookie)
+{
+	uint32_t index = cookie;
+
+	library_lock();
+	slots[index].mr = NULL;
+	slots[index].serial = slots[index].serial % UINT32_MAX + 1;
+	slots[index].next_free = first_free;
+	first_free = index;
+	library_unlock();
+}

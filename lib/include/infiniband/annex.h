@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * libibannex. A call that fails returns -1 or NULL and sets errno, which
+ * ibx_strerror() explains. All calls are thread-safe. A child of fork() starts
+ * afresh: the MRs that it inherits remain its parent's.
+ */
+#ifndef INFINIBAND_ANNEX_H
+#define INFINIBAND_ANNEX_H
+
+#include <infiniband/verbs.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Like strerror(), with the meaning that registration gives to @error. */
+const char *ibx_strerror(int error);
+
+enum ibx_backend {
+	IBX_BACKEND_NONE = 0,
+	IBX_BACKEND_SOFT_MR = 1,
+};
+
+enum ibx_cap {
+	IBX_CAP_IO_MR = 1 << 0, /* drivers' buffers in system RAM */
+	IBX_CAP_NON_RAM = 1 << 1, /* also BARs and reserved memory */
+	IBX_CAP_FENCED = 1 << 2, /* revocation ends all access; no privilege needed */
+	IBX_CAP_ATOMIC = 1 << 3, /* IBV_ACCESS_REMOTE_ATOMIC */
+	IBX_CAP_IOVA = 1 << 4, /* an IOVA other than the address */
+};
+
+/* Why a device has no back end. */
+enum ibx_absence {
+	IBX_PRESENT = 0,
+	IBX_ABSENT_SWITCHED_OFF = 1,
+	IBX_ABSENT_DRIVER = 2,
+};
+
+struct ibx_device_attr {
+	uint64_t caps; /* enum ibx_cap */
+	uint32_t backend; /* enum ibx_backend */
+	uint32_t absence; /* enum ibx_absence */
+	uint32_t trusted; /* this process may make regions that are not fenced */
+	uint32_t max_runs; /* physically contiguous pieces in one region */
+	uint64_t max_length; /* of the whole pages that one region touches */
+	uint64_t max_user_regions;
+	uint64_t max_user_bytes;
+};
+
+/* Pass sizeof(*attr) as @size: the struct may grow. */
+int ibx_query(struct ibv_context *context, struct ibx_device_attr *attr, size_t size);
+
+/* ibv_reg_mr() for any pointer: I/O memory, or ordinary memory, but not a mix. */
+struct ibv_mr *ibx_reg_mr(struct ibv_pd *pd, void *addr, size_t length, unsigned int access);
+
+/* For I/O memory only. @iova has the page offset of @addr. */
+struct ibv_mr *ibx_reg_io_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+			     unsigned int access);
+
+/* Takes any MR, and works after a revocation. */
+int ibx_dereg_mr(struct ibv_mr *mr);
+
+/* 1 if some of the range is I/O memory, else 0. It touches no I/O memory. */
+int ibx_is_io_memory(const void *addr, size_t length);
+
+/* 1 if @mr is over I/O memory, and so needs ibx_dereg_mr(); else 0. */
+int ibx_is_io_mr(const struct ibv_mr *mr);
+
+enum ibx_revocation_reason {
+	IBX_LIVE = 0,
+	IBX_REVOKED_UNMAPPED = 1, /* munmap, mremap, or a zap by the driver */
+	IBX_REVOKED_PROTECTED = 2, /* mprotect took away a needed right */
+	IBX_REVOKED_PCI = 3, /* the PCI device was removed, or its driver unbound */
+	IBX_REVOKED_DEVICE = 4, /* the RDMA device was removed */
+};
+
+struct ibx_revocation {
+	/* NULL if notices were dropped here: ask ibx_mr_revoked() about each MR. */
+	struct ibv_mr *mr;
+	enum ibx_revocation_reason reason;
+	uint64_t lost;
+};
+
+/* Returns enum ibx_revocation_reason. An MR over ordinary memory is always live. */
+int ibx_mr_revoked(const struct ibv_mr *mr);
+
+/* Readable when a notice waits. It is the library's: poll it, set O_NONBLOCK, do not close it. */
+int ibx_revocation_fd(void);
+
+/*
+ * Takes the next notice; with O_NONBLOCK, EAGAIN if there is none. Notices for
+ * MRs that were deregistered in the meantime are skipped.
+ */
+int ibx_get_revocation(struct ibx_revocation *notice);
+
+const char *ibx_revocation_str(enum ibx_revocation_reason reason);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* One lock for the library's few globals. It is never held over a call that blocks. */
+#include <pthread.h>
+
+#include "internal.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void library_lock(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+void library_unlock(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+static void start_child(void)
+{
+	node_forget_in_child();
+	library_unlock();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+	pthread_atfork(library_lock, library_unlock, start_child);
+}

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The process's one descriptor of the annex node, opened at first use. */
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+static atomic_int descriptor = -1;
+static atomic_uint generation;
+static dev_t node_number;
+
+/* A daemon may have closed all its descriptors, and reused the number. */
+static bool still_ours(int fd)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && S_ISCHR(status.st_mode) && status.st_rdev == node_number;
+}
+
+static void forget(void)
+{
+	descriptor = -1;
+	generation++;
+}
+
+static int open_node(void)
+{
+	int fd = open(IB_ANNEX_NODE, O_RDWR | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0)
+		return errno == ENOENT || errno == ENODEV || errno == ENXIO ? fail(ENOPKG) : -1;
+	if (!fstat(fd, &status))
+		node_number = status.st_rdev;
+	return fd;
+}
+
+int node_fd(void)
+{
+	int fd;
+
+	library_lock();
+	if (descriptor >= 0 && !still_ours(descriptor))
+		forget();
+	if (descriptor < 0)
+		descriptor = open_node();
+	fd = descriptor;
+	library_unlock();
+	return fd;
+}
+
+/* Changes when the descriptor does. Regions belong to the one that made them. */
+unsigned int node_generation(void)
+{
+	return generation;
+}
+
+int node_ioctl(unsigned long command, void *args)
+{
+	int fd = descriptor;
+
+	if (fd >= 0) {
+		if (!ioctl(fd, command, args))
+			return 0;
+		/* A successful fstat() leaves errno alone. */
+		if (still_ours(fd))
+			return -1;
+	}
+	fd = node_fd();
+	return fd < 0 ? -1 : ioctl(fd, command, args);
+}
+
+/* Otherwise the child would take its parent's notices, and keep its file open. */
+void node_forget_in_child(void)
+{
+	if (descriptor >= 0 && still_ours(descriptor))
+		close(descriptor);
+	forget();
+}

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <unistd.h>
+
+#include "internal.h"
+
+int ibx_revocation_fd(void)
+{
+	return node_fd();
+}
+
+int ibx_get_revocation(struct ibx_revocation *notice)
+{
+	struct ib_annex_event event;
+	int fd;
+
+	if (!notice)
+		return fail(EINVAL);
+	fd = node_fd();
+	if (fd < 0)
+		return -1;
+
+	do {
+		if (read(fd, &event, sizeof(event)) < 0)
+			return -1;
+
+		*notice = (struct ibx_revocation){ .reason = event.revocation, .lost = event.lost };
+		if (event.type == IB_ANNEX_EVENT_REVOKED)
+			notice->mr = cookie_lookup(event.user_data);
+	} while (!notice->mr && event.type != IB_ANNEX_EVENT_LOST);
+	return 0;
+}
+
+const char *ibx_revocation_str(enum ibx_revocation_reason reason)
+{
+	static const char *const names[] = {
+		[IBX_LIVE] = "live",
+		[IBX_REVOKED_UNMAPPED] = "unmapped",
+		[IBX_REVOKED_PROTECTED] = "protected",
+		[IBX_REVOKED_PCI] = "pci-removed",
+		[IBX_REVOKED_DEVICE] = "device-removed",
+	};
+
+	return (size_t)reason < ARRAY_SIZE(names) ? names[reason] : "unknown";
+}

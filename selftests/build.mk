@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# kselftest_harness.h is in the kernel's source tree.
+KSELFTEST_DIR ?= $(KDIR)/../source/tools/testing/selftests
+SELFTESTDIR ?= $(LIBDIR)/ib_annex/selftests
+
+# selftests/iomem/data.c becomes iomem_data.
+TEST_SUITES := iomem
+TEST_PROGRAMS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.c, \
+	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.c)))
+TEST_SCRIPTS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.sh, \
+	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.sh)))
+TESTS_COMMON := $(BUILD)/obj/selftests/common.a
+
+# The harness defines functions without prototypes.
+$(BUILD)/obj/selftests/%.o: USER_CFLAGS += -isystem $(KSELFTEST_DIR) -Wno-missing-prototypes
+
+$(TESTS_COMMON): $(call objects,selftests/common/*.c)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+define suite_rules
+$$(BUILD)/selftests/$(1)_%: $$(BUILD)/obj/selftests/$(1)/%.o $$(TESTS_COMMON) $$(TOOLS_COMMON) \
+		$$(LIBANNEX)
+	@mkdir -p $$(@D)
+	$$(LINK) $$(LINK_ANNEX) -Wl,-rpath,'$$$$ORIGIN/../..' -lrdmacm -libverbs
+
+$$(BUILD)/selftests/$(1)_%: selftests/$(1)/%.sh
+	install -D $$< $$@
+endef
+$(foreach suite,$(TEST_SUITES),$(eval $(call suite_rules,$(suite))))
+
+$(call objects,$(TEST_SUITES:%=selftests/%/*.c)): | $(KSELFTEST_DIR)/kselftest_harness.h
+$(KSELFTEST_DIR)/kselftest_harness.h:
+	$(error Set KSELFTEST_DIR to tools/testing/selftests of a kernel source tree, 6.12 or later)
+
+selftests: $(TEST_PROGRAMS) $(TEST_SCRIPTS)
+
+install-selftests: selftests
+	install -D -t $(DESTDIR)$(SELFTESTDIR) $(TEST_PROGRAMS) $(TEST_SCRIPTS) selftests/run
+	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) selftests/common/tap.sh
+
+# Never installed: they map any memory that root names.
+test-modules: $(KDIR)/Makefile
+	$(MAKE) -C $(KDIR) M=$(CURDIR)/selftests/modules modules
+
+.PHONY: selftests install-selftests test-modules

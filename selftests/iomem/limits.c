@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Who may make which region, and how many. */
+#include <fcntl.h>
+#include <kselftest_harness.h>
+#include <sys/ioctl.h>
+
+#include "selftests/common/rig.h"
+
+static const char *const parameters[] = { "max_regions", "max_bytes", "max_pagemap_bytes",
+					  "max_events" };
+
+FIXTURE(limits)
+{
+	struct rig rig;
+	struct memory buffer;
+	long long saved[ARRAY_SIZE(parameters)];
+};
+
+FIXTURE_SETUP(limits)
+{
+	need_disposable_machine();
+	/* Pages that linger from earlier tests count against their maker. */
+	AWAIT(!read_number("/sys/module/ib_annex/refcnt"));
+	for (size_t i = 0; i < ARRAY_SIZE(parameters); i++)
+		self->saved[i] = get_parameter(parameters[i]);
+	rig_open(&self->rig, "RXE");
+	self->buffer = map_buffer(TESTMEM_COMPOUND, 16 * PAGE, true);
+}
+
+FIXTURE_TEARDOWN_PARENT(limits)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(parameters); i++)
+		set_parameter(parameters[i], self->saved[i]);
+}
+
+static int error_for(FIXTURE_DATA(limits) * self, size_t length)
+{
+	return register_error(&self->rig, self->buffer.addr, length, ACCESS_RW);
+}
+
+static int error_in_child(FIXTURE_DATA(limits) * self, uid_t uid)
+{
+	int child = fork();
+
+	if (!child) {
+		struct rig rig;
+
+		become(uid);
+		rig_open_device(&rig, machine("RXE"));
+		_exit(register_error(&rig, self->buffer.addr, PAGE, ACCESS_RW));
+	}
+	return child_status(child);
+}
+
+CASE(limits, regions_of_one_user)
+{
+	struct ibv_mr *mr = NULL;
+
+	set_parameter("max_regions", 3);
+	for (int i = 0; i < 3; i++)
+		mr = must_register(&self->rig, self->buffer.addr, PAGE, ACCESS_RW);
+	EXPECT_EQ(EDQUOT, error_for(self, PAGE));
+	EXPECT_EQ(EDQUOT, error_in_child(self, NOBODY));
+	EXPECT_EQ(0, error_in_child(self, NOBODY - 1));
+	ASSERT_EQ(0, ibx_dereg_mr(mr));
+	EXPECT_EQ(0, error_for(self, PAGE));
+}
+
+CASE(limits, bytes_of_one_user)
+{
+	set_parameter("max_bytes", 10 * PAGE);
+	must_register(&self->rig, self->buffer.addr, 4 * PAGE, ACCESS_RW);
+	EXPECT_EQ(EDQUOT, error_for(self, 6 * PAGE + 1));
+	EXPECT_EQ(0, error_for(self, 6 * PAGE));
+}
+
+CASE(limits, pages_made_for_one_user)
+{
+	struct memory bar = map_bar("LARGE", 0, 64 * MiB);
+
+	set_parameter("max_pagemap_bytes", 4 * MiB);
+	EXPECT_EQ(EDQUOT, register_error(&self->rig, bar.addr, 4 * MiB + 1, ACCESS_RW));
+	check_region(&self->rig, &bar, 2 * MiB - 100, 200);
+}
+
+CASE(limits, rdma_cgroup)
+{
+	ASSERT_EQ(0, chdir("/sys/fs/cgroup"));
+	ASSERT_EQ(0, shell("echo +rdma >cgroup.subtree_control && mkdir -p ibx_test"));
+	ASSERT_EQ(0, shell("echo %s hca_object=1 >ibx_test/rdma.max", machine("RXE")));
+	ASSERT_EQ(0, shell("echo %d >ibx_test/cgroup.procs", getpid()));
+	EXPECT_EQ(0, error_for(self, PAGE));
+	must_register(&self->rig, self->buffer.addr, PAGE, ACCESS_RW);
+	EXPECT_EQ(EDQUOT, error_for(self, PAGE));
+}
+
+CASE(limits, full_queue_counts_what_it_drops)
+{
+	struct ibx_revocation notice;
+	struct ibv_mr *mrs[10], *later;
+
+	set_parameter("max_events", 4);
+	for (size_t i = 0; i < ARRAY_SIZE(mrs); i++)
+		mrs[i] = must_register(&self->rig, self->buffer.addr + i * PAGE, PAGE, ACCESS_RW);
+	later = must_register(&self->rig, self->buffer.addr + 15 * PAGE, PAGE, ACCESS_RW);
+	for (size_t i = 0; i < ARRAY_SIZE(mrs); i++)
+		ASSERT_EQ(0, munmap(mrs[i]->addr, PAGE));
+
+	/* The count keeps its place, ahead of what came once there was room again. */
+	check_revoked(mrs[0], IBX_REVOKED_UNMAPPED);
+	check_revoked(mrs[1], IBX_REVOKED_UNMAPPED);
+	ASSERT_EQ(0, munmap(later->addr, PAGE));
+	check_revoked(mrs[2], IBX_REVOKED_UNMAPPED);
+	check_revoked(mrs[3], IBX_REVOKED_UNMAPPED);
+	ASSERT_EQ(0, ibx_get_revocation(&notice));
+	EXPECT_EQ(NULL, notice.mr);
+	EXPECT_EQ(6U, notice.lost);
+	check_revoked(later, IBX_REVOKED_UNMAPPED);
+	EXPECT_FALSE(notice_waits());
+	EXPECT_EQ(IBX_REVOKED_UNMAPPED, ibx_mr_revoked(mrs[9]));
+}
+
+CASE(limits, unfenced_regions_need_trust)
+{
+	struct memory small = map_bar("SMALL", 0, 64 * KiB);
+	struct ibx_device_attr attr;
+	struct rig siw;
+
+	rig_open_device(&siw, machine("SIW"));
+	EXPECT_EQ(EPERM, register_error(&siw, self->buffer.addr, PAGE, ACCESS_RW));
+	EXPECT_EQ(EPERM, register_error(&self->rig, small.addr, PAGE, ACCESS_RW));
+
+	/* The descriptor was opened without the privilege, and does not gain it. */
+	become(0);
+	EXPECT_EQ(EPERM, register_error(&siw, self->buffer.addr, PAGE, ACCESS_RW));
+	ASSERT_EQ(0, ibx_query(siw.context, &attr, sizeof(attr)));
+	EXPECT_FALSE(attr.trusted);
+}
+
+CASE(limits, trust_ends_with_the_privilege)
+{
+	struct rig siw;
+
+	become(0);
+	rig_open_device(&siw, machine("SIW"));
+	check_region(&siw, &self->buffer, 0, PAGE);
+	become(NOBODY);
+	EXPECT_EQ(EPERM, register_error(&siw, self->buffer.addr, PAGE, ACCESS_RW));
+}
+
+CASE(limits, write_combining_beside_a_drivers_registers_needs_trust)
+{
+	struct memory part = map_bar_as("SPARE", "_wc", 0, MiB, PROT_RW, MAP_SHARED);
+	int with_driver;
+
+	bind_bar_driver("SPARE", true);
+	with_driver = register_error(&self->rig, part.addr, PAGE, ACCESS_RW);
+	bind_bar_driver("SPARE", false);
+	EXPECT_EQ(EPERM, with_driver);
+	EXPECT_EQ(0, register_error(&self->rig, part.addr, PAGE, ACCESS_RW));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <errno.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <poll.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "tools/common/pair.h"
+
+#define TIMEOUT_MS 20000
+#define PATIENCE_MS 100
+#define READS_IN_FLIGHT 16
+
+static int set_errno(int error)
+{
+	errno = error ?: errno;
+	return error ? -1 : 0;
+}
+
+static int create_end(struct pair_end *end, struct ibv_pd *pd)
+{
+	struct ibv_comp_channel *channel = ibv_create_comp_channel(pd->context);
+	struct ibv_qp_init_attr attr = {
+		.qp_type = IBV_QPT_RC,
+		.sq_sig_all = 1,
+		.cap = { PAIR_DEPTH, PAIR_DEPTH, 1, 1, 0 },
+	};
+
+	if (!channel)
+		return -1;
+	end->cq = ibv_create_cq(pd->context, 2 * PAIR_DEPTH, NULL, channel, 0);
+	if (!end->cq) {
+		ibv_destroy_comp_channel(channel);
+		return -1;
+	}
+	attr.send_cq = end->cq;
+	attr.recv_cq = end->cq;
+	end->qp = ibv_create_qp(pd, &attr);
+	return end->qp ? 0 : -1;
+}
+
+static int gid_rank(const struct ibv_gid_entry *entry)
+{
+	if (entry->gid_type != IBV_GID_TYPE_ROCE_V2)
+		return 1;
+	return IN6_IS_ADDR_V4MAPPED((const struct in6_addr *)entry->gid.raw) ? 3 : 2;
+}
+
+/* Picks, on the first active port, the GID that is likeliest to have a route to itself. */
+static int find_port(struct ibv_context *context, struct ibv_port_attr *port,
+		     struct ibv_gid_entry *best)
+{
+	struct ibv_gid_entry entry;
+	int rank = 0;
+
+	for (uint8_t number = 1; !rank && !ibv_query_port(context, number, port); number++) {
+		for (int i = 0; port->state == IBV_PORT_ACTIVE && i < port->gid_tbl_len; i++) {
+			if (ibv_query_gid_ex(context, number, i, &entry, 0) ||
+			    gid_rank(&entry) <= rank)
+				continue;
+			*best = entry;
+			rank = gid_rank(&entry);
+			if (rank == 3)
+				return 0;
+		}
+		if (rank)
+			return 0;
+	}
+	return set_errno(ENETDOWN);
+}
+
+static int connect_by_hand(struct ibv_qp *qp, uint32_t peer, const struct ibv_port_attr *port,
+			   const struct ibv_gid_entry *gid)
+{
+	struct ibv_qp_attr attr = {
+		.qp_state = IBV_QPS_INIT,
+		.port_num = gid->port_num,
+		.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
+				   IBV_ACCESS_REMOTE_ATOMIC,
+		.path_mtu = port->active_mtu,
+		.dest_qp_num = peer,
+		.max_dest_rd_atomic = READS_IN_FLIGHT,
+		.max_rd_atomic = READS_IN_FLIGHT,
+		.min_rnr_timer = 12,
+		.timeout = 17,
+		.retry_cnt = 7,
+		.rnr_retry = 7,
+		.ah_attr = { .dlid = port->lid, .port_num = gid->port_num, .is_global = 1 },
+		.ah_attr.grh = { .dgid = gid->gid, .sgid_index = gid->gid_index, .hop_limit = 1 },
+	};
+	int error;
+
+	error = ibv_modify_qp(qp, &attr,
+			      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+	attr.qp_state = IBV_QPS_RTR;
+	if (!error)
+		error = ibv_modify_qp(qp, &attr,
+				      IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+					      IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+					      IBV_QP_MIN_RNR_TIMER);
+	attr.qp_state = IBV_QPS_RTS;
+	if (!error)
+		error = ibv_modify_qp(qp, &attr,
+				      IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+					      IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
+					      IBV_QP_MAX_QP_RD_ATOMIC);
+	return set_errno(error);
+}
+
+static int interface_address(uint32_t ifindex, struct sockaddr_in *addr)
+{
+	struct ifaddrs *list, *entry;
+
+	if (getifaddrs(&list))
+		return -1;
+	for (entry = list; entry; entry = entry->ifa_next) {
+		if (entry->ifa_addr && entry->ifa_addr->sa_family == AF_INET &&
+		    if_nametoindex(entry->ifa_name) == ifindex) {
+			memcpy(addr, entry->ifa_addr, sizeof(*addr));
+			break;
+		}
+	}
+	freeifaddrs(list);
+	return set_errno(entry ? 0 : EADDRNOTAVAIL);
+}
+
+static int wait_readable(int fd, int timeout_ms)
+{
+	struct pollfd watch = { .fd = fd, .events = POLLIN };
+	int ready = poll(&watch, 1, timeout_ms);
+
+	return ready < 0 ? -1 : set_errno(ready ? 0 : ETIMEDOUT);
+}
+
+static int expect_event(struct pair *pair, enum rdma_cm_event_type type)
+{
+	struct rdma_cm_event *event;
+	bool expected;
+
+	if (wait_readable(pair->channel->fd, TIMEOUT_MS) ||
+	    rdma_get_cm_event(pair->channel, &event))
+		return -1;
+	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
+		pair->far.id = event->id;
+	expected = event->event == type;
+	rdma_ack_cm_event(event);
+	return set_errno(expected ? 0 : ECONNREFUSED);
+}
+
+/* The QPs go by number, since their contexts are not librdmacm's. */
+static int handshake(struct pair *pair, struct rdma_cm_id *listener, struct sockaddr *addr)
+{
+	struct rdma_conn_param near = {
+		.responder_resources = READS_IN_FLIGHT,
+		.initiator_depth = READS_IN_FLIGHT,
+		.qp_num = pair->near.qp->qp_num,
+	};
+	struct rdma_conn_param far = near;
+
+	far.qp_num = pair->far.qp->qp_num;
+	if (rdma_bind_addr(listener, addr) || rdma_listen(listener, 1) ||
+	    rdma_create_id(pair->channel, &pair->near.id, NULL, RDMA_PS_TCP) ||
+	    rdma_resolve_addr(pair->near.id, addr, rdma_get_local_addr(listener), TIMEOUT_MS) ||
+	    expect_event(pair, RDMA_CM_EVENT_ADDR_RESOLVED) ||
+	    rdma_resolve_route(pair->near.id, TIMEOUT_MS) ||
+	    expect_event(pair, RDMA_CM_EVENT_ROUTE_RESOLVED) ||
+	    rdma_connect(pair->near.id, &near) ||
+	    expect_event(pair, RDMA_CM_EVENT_CONNECT_REQUEST) || rdma_accept(pair->far.id, &far) ||
+	    expect_event(pair, RDMA_CM_EVENT_ESTABLISHED))
+		return -1;
+	return expect_event(pair, RDMA_CM_EVENT_ESTABLISHED);
+}
+
+static int connect_iwarp(struct pair *pair, uint32_t ifindex)
+{
+	struct rdma_cm_id *listener;
+	struct sockaddr_in addr;
+	int error;
+
+	if (interface_address(ifindex, &addr))
+		return -1;
+	pair->channel = rdma_create_event_channel();
+	if (!pair->channel || rdma_create_id(pair->channel, &listener, NULL, RDMA_PS_TCP))
+		return -1;
+
+	error = handshake(pair, listener, (struct sockaddr *)&addr) ? errno : 0;
+	rdma_destroy_id(listener);
+	return set_errno(error);
+}
+
+static int connect_ends(struct pair *pair, struct ibv_context *context)
+{
+	struct ibv_port_attr port;
+	struct ibv_gid_entry gid;
+
+	if (find_port(context, &port, &gid))
+		return -1;
+	if (context->device->transport_type == IBV_TRANSPORT_IWARP)
+		return connect_iwarp(pair, gid.ndev_ifindex);
+	return connect_by_hand(pair->near.qp, pair->far.qp->qp_num, &port, &gid) ?:
+		       connect_by_hand(pair->far.qp, pair->near.qp->qp_num, &port, &gid);
+}
+
+int pair_connect(struct pair *pair, struct ibv_pd *near_pd, struct ibv_pd *far_pd)
+{
+	int error;
+
+	*pair = (struct pair){};
+	if (!create_end(&pair->near, near_pd) && !create_end(&pair->far, far_pd) &&
+	    !connect_ends(pair, near_pd->context))
+		return 0;
+
+	error = errno;
+	pair_close(pair);
+	return set_errno(error);
+}
+
+static void close_end(struct pair_end *end)
+{
+	if (end->id)
+		rdma_destroy_id(end->id);
+	if (end->qp)
+		ibv_destroy_qp(end->qp);
+	if (end->cq) {
+		struct ibv_comp_channel *channel = end->cq->channel;
+
+		ibv_destroy_cq(end->cq);
+		ibv_destroy_comp_channel(channel);
+	}
+}
+
+void pair_close(struct pair *pair)
+{
+	close_end(&pair->near);
+	close_end(&pair->far);
+	if (pair->channel)
+		rdma_destroy_event_channel(pair->channel);
+	*pair = (struct pair){};
+}
+
+/* Atomics add 1, or swap 0 for 1. A send ignores @remote. */
+int pair_post(struct pair_end *end, enum ibv_wr_opcode opcode, struct extent local,
+	      struct extent remote)
+{
+	struct ibv_sge sge = { local.addr, local.length, local.mr->lkey };
+	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1, .opcode = opcode }, *bad;
+
+	if (opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || opcode == IBV_WR_ATOMIC_CMP_AND_SWP) {
+		wr.wr.atomic.remote_addr = remote.addr;
+		wr.wr.atomic.rkey = remote.mr->rkey;
+		wr.wr.atomic.compare_add = opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+		wr.wr.atomic.swap = 1;
+	} else if (opcode != IBV_WR_SEND) {
+		wr.wr.rdma.remote_addr = remote.addr;
+		wr.wr.rdma.rkey = remote.mr->rkey;
+	}
+	return set_errno(ibv_post_send(end->qp, &wr, &bad));
+}
+
+int pair_post_recv(struct pair_end *end, struct extent local)
+{
+	struct ibv_sge sge = { local.addr, local.length, local.mr->lkey };
+	struct ibv_recv_wr wr = { .sg_list = &sge, .num_sge = 1 }, *bad;
+
+	return set_errno(ibv_post_recv(end->qp, &wr, &bad));
+}
+
+static int poll_or_sleep(struct ibv_cq *cq, struct ibv_wc *wc, int timeout_ms)
+{
+	int polled = ibv_poll_cq(cq, 1, wc);
+	void *context;
+
+	if (!polled && !ibv_req_notify_cq(cq, 0))
+		polled = ibv_poll_cq(cq, 1, wc);
+	if (polled || wait_readable(cq->channel->fd, timeout_ms))
+		return polled;
+
+	if (!ibv_get_cq_event(cq->channel, &cq, &context))
+		ibv_ack_cq_events(cq, 1);
+	return poll_or_sleep(cq, wc, timeout_ms);
+}
+
+static bool has_failed(struct ibv_qp *qp)
+{
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+
+	return ibv_query_qp(qp, &attr, IBV_QP_STATE, &init) || attr.qp_state == IBV_QPS_ERR;
+}
+
+int pair_wait(struct pair_end *end, int timeout_ms)
+{
+	struct ibv_wc wc;
+
+	for (; timeout_ms > 0; timeout_ms -= PATIENCE_MS) {
+		int polled = poll_or_sleep(end->cq, &wc, PATIENCE_MS);
+
+		if (polled)
+			return polled < 0 ? set_errno(EIO) : (int)wc.status;
+		/* siw never flushes what was posted just as its connection broke. */
+		if (has_failed(end->qp))
+			return ibv_poll_cq(end->cq, 1, &wc) == 1 ? wc.status : IBV_WC_WR_FLUSH_ERR;
+	}
+	return set_errno(ETIMEDOUT);
+}
+
+/* An iWARP write completes when it is sent. A read behind it shows that it was placed. */
+int pair_run(struct pair_end *end, enum ibv_wr_opcode opcode, struct extent local,
+	     struct extent remote)
+{
+	int status = pair_post(end, opcode, local, remote) ?: pair_wait(end, TIMEOUT_MS);
+
+	if (status || opcode != IBV_WR_RDMA_WRITE || !end->id)
+		return status;
+	local.length = 0;
+	if (pair_post(end, IBV_WR_RDMA_READ, local, remote))
+		return IBV_WC_WR_FLUSH_ERR;
+	return pair_wait(end, TIMEOUT_MS);
+}

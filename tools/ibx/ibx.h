@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+#ifndef IBX_H
+#define IBX_H
+
+#include <json-c/json.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+enum {
+	EXIT_USAGE = 2
+};
+
+/* What is left of the command line after the options. */
+struct invocation {
+	bool json;
+	int count;
+	char **args;
+};
+
+int command_info(const struct invocation *call);
+
+const char *backend_name(uint32_t backend);
+
+/* output.c */
+__attribute__((format(printf, 1, 2))) int complain(const char *format, ...);
+const char *printable(const char *text);
+const char *size_in_words(uint64_t bytes);
+void json_add_text(json_object *object, const char *key, const char *text);
+void json_add_number(json_object *object, const char *key, uint64_t number);
+void json_add_bool(json_object *object, const char *key, bool value);
+void json_print(json_object *object);
+
+#endif

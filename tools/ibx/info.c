@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* ibx info */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <infiniband/annex.h>
+
+#include "ibx.h"
+
+static const struct capability {
+	uint64_t bit;
+	const char *key;
+	const char *title;
+	const char *why_not;
+} capabilities[] = {
+	{ IBX_CAP_IO_MR, "io_mr", "drivers' buffers in RAM", NULL },
+	{ IBX_CAP_NON_RAM, "non_ram", "BARs and reserved memory",
+	  "needs x86-64 with CONFIG_ZONE_DEVICE, and no memory encryption" },
+	{ IBX_CAP_FENCED, "fenced", "fenced revocation",
+	  "access may go on after it, so callers need CAP_SYS_RAWIO or trusted_gid" },
+	{ IBX_CAP_ATOMIC, "atomic", "remote atomics", "the device has none" },
+	{ IBX_CAP_IOVA, "iova", "a chosen IOVA", "the driver takes it for the address" },
+};
+
+static const char *why_absent(const struct ibx_device_attr *attr)
+{
+	switch (attr->absence) {
+	case IBX_PRESENT:
+		return NULL;
+	case IBX_ABSENT_SWITCHED_OFF:
+		return "ib_annex was loaded with iomem=0";
+	default:
+		return "the driver is neither rxe nor siw";
+	}
+}
+
+static const char *why_not(const struct capability *cap, const struct ibx_device_attr *attr)
+{
+	return attr->caps & cap->bit ? NULL : why_absent(attr) ?: cap->why_not;
+}
+
+const char *backend_name(uint32_t backend)
+{
+	static const char *const names[] = {
+		[IBX_BACKEND_NONE] = "none",
+		[IBX_BACKEND_SOFT_MR] = "soft-mr",
+	};
+
+	return backend < ARRAY_SIZE(names) ? names[backend] : "unknown";
+}
+
+static json_object *iomem_as_json(const struct ibx_device_attr *attr)
+{
+	json_object *iomem = json_object_new_object();
+	json_object *caps = json_object_new_object();
+	json_object *missing = json_object_new_object();
+
+	for (size_t i = 0; i < ARRAY_SIZE(capabilities); i++) {
+		const char *reason = why_not(&capabilities[i], attr);
+
+		json_add_bool(caps, capabilities[i].key, !reason);
+		if (reason)
+			json_add_text(missing, capabilities[i].key, reason);
+	}
+	json_add_text(iomem, "backend", backend_name(attr->backend));
+	json_object_object_add(iomem, "capabilities", caps);
+	json_object_object_add(iomem, "missing", missing);
+	json_add_bool(iomem, "trusted", attr->trusted);
+	json_add_number(iomem, "max_length", attr->max_length);
+	json_add_number(iomem, "max_runs", attr->max_runs);
+	json_add_number(iomem, "max_user_regions", attr->max_user_regions);
+	json_add_number(iomem, "max_user_bytes", attr->max_user_bytes);
+	return iomem;
+}
+
+static void print_iomem(const struct ibx_device_attr *attr)
+{
+	if (why_absent(attr)) {
+		printf("  I/O memory: no (%s)\n", why_absent(attr));
+		return;
+	}
+
+	printf("  I/O memory: yes (%s back end)\n", backend_name(attr->backend));
+	for (size_t i = 0; i < ARRAY_SIZE(capabilities); i++) {
+		const char *reason = why_not(&capabilities[i], attr);
+
+		printf("    %-26s%s%s\n", capabilities[i].title, reason ? "no: " : "yes",
+		       reason ?: "");
+	}
+	printf("    %-26s%s\n", "you are trusted", attr->trusted ? "yes" : "no");
+	printf("    %-26s%s in %" PRIu32 " runs\n", "largest region",
+	       size_in_words(attr->max_length), attr->max_runs);
+	printf("    %-26s%" PRIu64 " regions, %s\n", "limit for each user", attr->max_user_regions,
+	       size_in_words(attr->max_user_bytes));
+}
+
+/* Adds to @devices, or prints if that is NULL. */
+static int describe(struct ibv_device *device, json_object *devices)
+{
+	struct ibv_context *context = ibv_open_device(device);
+	const char *name = ibv_get_device_name(device);
+	struct ibx_device_attr attr;
+	json_object *entry;
+	int error = 0;
+
+	if (!context)
+		return complain("cannot open %s: %s", printable(name), strerror(errno));
+	if (ibx_query(context, &attr, sizeof(attr)))
+		error = errno;
+	ibv_close_device(context);
+	if (error)
+		return complain("%s: %s", printable(name), ibx_strerror(error));
+
+	if (!devices) {
+		puts(printable(name));
+		print_iomem(&attr);
+		return EXIT_SUCCESS;
+	}
+	entry = json_object_new_object();
+	json_add_text(entry, "name", name);
+	json_object_object_add(entry, "iomem", iomem_as_json(&attr));
+	json_object_array_add(devices, entry);
+	return EXIT_SUCCESS;
+}
+
+int command_info(const struct invocation *call)
+{
+	struct ibv_device **list, **device;
+	int status = EXIT_SUCCESS, found = 0;
+	json_object *devices, *top;
+
+	if (ibx_revocation_fd() < 0)
+		return complain("%s", errno == ENOPKG ? ibx_strerror(errno) : strerror(errno));
+	list = ibv_get_device_list(NULL);
+	if (!list)
+		return complain("cannot list RDMA devices: %s", strerror(errno));
+
+	devices = call->json ? json_object_new_array() : NULL;
+	for (device = list; *device; device++) {
+		if (call->count && strcmp(call->args[0], ibv_get_device_name(*device)))
+			continue;
+		status |= describe(*device, devices);
+		found++;
+	}
+	ibv_free_device_list(list);
+
+	if (call->count && !found) {
+		json_object_put(devices);
+		return complain("no RDMA device is named '%s'", printable(call->args[0]));
+	}
+	if (devices) {
+		top = json_object_new_object();
+		json_object_object_add(top, "devices", devices);
+		json_print(top);
+	} else if (!found) {
+		puts("No RDMA devices.");
+	}
+	return status;
+}

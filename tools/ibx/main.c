@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ibx.h"
+
+static const struct command {
+	const char *name;
+	const char *usage;
+	const char *summary;
+	int min_args;
+	int max_args;
+	int (*run)(const struct invocation *call);
+} commands[] = {
+	{ "info", "[--json] [DEVICE]", "show what each device can do, and why not", 0, 1,
+	  command_info },
+};
+
+static void print_usage(FILE *stream)
+{
+	fputs("Usage: ibx COMMAND [ARGUMENT...] | --help | --version\n\n", stream);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(stream, "  ibx %s %s\n      %s\n", commands[i].name, commands[i].usage,
+			commands[i].summary);
+}
+
+static int print_command_usage(const struct command *command, int status)
+{
+	fprintf(status ? stderr : stdout, "Usage: ibx %s %s\n", command->name, command->usage);
+	return status;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{},
+	};
+	struct invocation call = {};
+	int option;
+
+	opterr = 0;
+	while ((option = getopt_long(argc, argv, "jh", options, NULL)) != -1) {
+		if (option == 'h')
+			return print_command_usage(command, EXIT_SUCCESS);
+		if (option != 'j') {
+			complain("unknown option '%s'", printable(argv[optind - 1]));
+			return print_command_usage(command, EXIT_USAGE);
+		}
+		call.json = true;
+	}
+
+	call.count = argc - optind;
+	call.args = argv + optind;
+	if (call.count < command->min_args || call.count > command->max_args) {
+		complain("too %s arguments", call.count < command->min_args ? "few" : "many");
+		return print_command_usage(command, EXIT_USAGE);
+	}
+	return command->run(&call);
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_USAGE;
+	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+		print_usage(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (!strcmp(argv[1], "--version")) {
+		puts("ibx " IBX_VERSION);
+		return EXIT_SUCCESS;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (!strcmp(argv[1], commands[i].name))
+			return run(&commands[i], argc - 1, argv + 1);
+
+	complain("unknown command '%s': try ibx --help", printable(argv[1]));
+	return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	int status = dispatch(argc, argv);
+
+	if (fflush(stdout) || ferror(stdout))
+		return complain("cannot write the output: %s", strerror(errno));
+	return status;
+}

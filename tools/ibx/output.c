@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "ibx.h"
+
+/* Returns the exit status of a failure. */
+int complain(const char *format, ...)
+{
+	va_list args;
+
+	fputs("ibx: ", stderr);
+	va_start(args, format);
+	vfprintf(stderr, format, args);
+	va_end(args);
+	fputc('\n', stderr);
+	return EXIT_FAILURE;
+}
+
+/*
+ * Names from outside may hold any bytes, which would steer a terminal or break
+ * JSON's UTF-8. The result is ASCII, and valid until the next call.
+ */
+const char *printable(const char *text)
+{
+	static char buffer[1024];
+	size_t used = 0;
+
+	for (; *text && used < sizeof(buffer) - 5; text++) {
+		unsigned char byte = *text;
+
+		if (byte < ' ' || byte > '~' || byte == '\\')
+			used += sprintf(buffer + used, "\\x%02x", byte);
+		else
+			buffer[used++] = byte;
+	}
+	buffer[used] = '\0';
+	return buffer;
+}
+
+/* Exact, and valid until the next call. */
+const char *size_in_words(uint64_t bytes)
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB" };
+	static char buffer[32];
+	size_t unit = 0;
+
+	for (; bytes && bytes % 1024 == 0 && unit + 1 < ARRAY_SIZE(units); unit++)
+		bytes /= 1024;
+	snprintf(buffer, sizeof(buffer), "%" PRIu64 " %s", bytes, units[unit]);
+	return buffer;
+}
+
+void json_add_text(json_object *object, const char *key, const char *text)
+{
+	json_object_object_add(object, key, text ? json_object_new_string(printable(text)) : NULL);
+}
+
+void json_add_number(json_object *object, const char *key, uint64_t number)
+{
+	json_object_object_add(object, key, json_object_new_uint64(number));
+}
+
+void json_add_bool(json_object *object, const char *key, bool value)
+{
+	json_object_object_add(object, key, json_object_new_boolean(value));
+}
+
+/* Prints one line, and frees the object. */
+void json_print(json_object *object)
+{
+	puts(json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE));
+	json_object_put(object);
+}

@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR Linux-OpenIB */
+#ifndef _UAPI_RDMA_IB_ANNEX_H
+#define _UAPI_RDMA_IB_ANNEX_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+/**
+ * DOC: /dev/infiniband/annex
+ *
+ * Each command takes a struct that starts with its own size and grows only at
+ * its end. Fields named out_* are results. Any command may fail with:
+ *
+ * - ENOTTY: unknown command.
+ * - EINVAL: the size is too small, or a field makes no sense.
+ * - E2BIG: the struct is larger than a page, or is not zero past the fields
+ *   that this module knows.
+ * - EOPNOTSUPP: an unknown flag, or a request that the device cannot serve.
+ * - EFAULT: the struct, or the range it names, is not mapped.
+ * - ENODEV: no such device in the caller's network namespace.
+ * - ENOMEM.
+ *
+ * A device is named by its RDMA netlink index, ibv_get_device_index().
+ * A privilege counts only if both the opener and the caller have it.
+ * The last close of a file destroys its regions.
+ *
+ * read() returns whole &struct ib_annex_event records, as many as fit; poll()
+ * and O_NONBLOCK work as usual.
+ */
+#define IB_ANNEX_NODE "/dev/infiniband/annex"
+
+#define IB_ANNEX_IOCTL_TYPE 0x1b
+
+#define IB_ANNEX_QUERY_DEVICE _IO(IB_ANNEX_IOCTL_TYPE, 0x80)
+#define IB_ANNEX_PROBE_RANGE _IO(IB_ANNEX_IOCTL_TYPE, 0x81)
+#define IB_ANNEX_REG_MR _IO(IB_ANNEX_IOCTL_TYPE, 0x82)
+#define IB_ANNEX_DESTROY_REGION _IO(IB_ANNEX_IOCTL_TYPE, 0x83)
+#define IB_ANNEX_QUERY_REGION _IO(IB_ANNEX_IOCTL_TYPE, 0x84)
+
+/**
+ * enum ib_annex_backend - how a device reaches I/O memory
+ * @IB_ANNEX_BACKEND_NONE: It cannot.
+ * @IB_ANNEX_BACKEND_SOFT_MR: Through IB_ANNEX_REG_MR.
+ */
+enum ib_annex_backend {
+	IB_ANNEX_BACKEND_NONE = 0,
+	IB_ANNEX_BACKEND_SOFT_MR = 1,
+};
+
+/**
+ * enum ib_annex_cap - what a device can do with I/O memory
+ * @IB_ANNEX_CAP_IO_MR: Register VM_PFNMAP mappings of system RAM.
+ * @IB_ANNEX_CAP_NON_RAM: Also register BARs and reserved memory.
+ * @IB_ANNEX_CAP_FENCED: Revocation ends all access, so no privilege is needed.
+ * @IB_ANNEX_CAP_ATOMIC: Grant remote atomic access.
+ * @IB_ANNEX_CAP_IOVA: Take an IOVA other than the address.
+ */
+enum ib_annex_cap {
+	IB_ANNEX_CAP_IO_MR = 1 << 0,
+	IB_ANNEX_CAP_NON_RAM = 1 << 1,
+	IB_ANNEX_CAP_FENCED = 1 << 2,
+	IB_ANNEX_CAP_ATOMIC = 1 << 3,
+	IB_ANNEX_CAP_IOVA = 1 << 4,
+};
+
+/**
+ * enum ib_annex_absence - why a device has no back end
+ * @IB_ANNEX_PRESENT: It has one.
+ * @IB_ANNEX_ABSENT_SWITCHED_OFF: The module was loaded with iomem=0.
+ * @IB_ANNEX_ABSENT_DRIVER: No back end suits the device's driver.
+ */
+enum ib_annex_absence {
+	IB_ANNEX_PRESENT = 0,
+	IB_ANNEX_ABSENT_SWITCHED_OFF = 1,
+	IB_ANNEX_ABSENT_DRIVER = 2,
+};
+
+/**
+ * struct ib_annex_query_device - ioctl(IB_ANNEX_QUERY_DEVICE)
+ * @size: sizeof(struct ib_annex_query_device)
+ * @flags: Must be 0.
+ * @device_index: The device.
+ * @out_backend: &enum ib_annex_backend
+ * @out_caps: &enum ib_annex_cap
+ * @out_absence: &enum ib_annex_absence
+ * @out_trusted: 1 if the caller may make regions that are not fenced.
+ * @out_max_length: Longest region, in bytes, if it starts on a page boundary.
+ * @out_max_runs: Most physically contiguous pieces in a region.
+ * @out_max_user_regions: Most regions of one user.
+ * @out_max_user_bytes: Most bytes in the soft MRs of one user.
+ */
+struct ib_annex_query_device {
+	__u32 size;
+	__u32 flags;
+	__u32 device_index;
+	__u32 out_backend;
+	__aligned_u64 out_caps;
+	__u32 out_absence;
+	__u32 out_trusted;
+	__aligned_u64 out_max_length;
+	__u32 out_max_runs;
+	__u32 out_max_user_regions;
+	__aligned_u64 out_max_user_bytes;
+};
+
+/**
+ * enum ib_annex_range_content - what a range of addresses holds
+ * @IB_ANNEX_RANGE_ORDINARY: Some mapping that is not VM_PFNMAP.
+ * @IB_ANNEX_RANGE_IO: Some VM_PFNMAP mapping.
+ */
+enum ib_annex_range_content {
+	IB_ANNEX_RANGE_ORDINARY = 1 << 0,
+	IB_ANNEX_RANGE_IO = 1 << 1,
+};
+
+/**
+ * struct ib_annex_probe_range - ioctl(IB_ANNEX_PROBE_RANGE)
+ * @size: sizeof(struct ib_annex_probe_range)
+ * @flags: Must be 0.
+ * @addr: Start of the range.
+ * @length: Its length in bytes.
+ * @out_map_start: Start of the mapping that holds the first byte.
+ * @out_map_end: End of the mapping that holds the last byte.
+ * @out_content: &enum ib_annex_range_content
+ * @reserved: Must be 0.
+ *
+ * Touches no page. Fails with EINVAL for length 0, EOVERFLOW if the range
+ * wraps, and EFAULT if it has a hole.
+ */
+struct ib_annex_probe_range {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__aligned_u64 out_map_start;
+	__aligned_u64 out_map_end;
+	__u32 out_content;
+	__u32 reserved;
+};
+
+/**
+ * struct ib_annex_reg_mr - ioctl(IB_ANNEX_REG_MR)
+ * @size: sizeof(struct ib_annex_reg_mr)
+ * @flags: Must be 0.
+ * @device_index: The device.
+ * @uverbs_fd: The uverbs file that owns the PD.
+ * @pd_handle: The PD's handle in that file.
+ * @pdn: The PD's number in RDMA netlink.
+ * @addr: Start of the range.
+ * @length: Its length in bytes.
+ * @iova: What work requests call @addr. It has the same page offset.
+ * @user_data: Returned in the region's event.
+ * @access: &enum ib_uverbs_access_flags: local write, and remote write, read
+ *          and atomic. The optional range is ignored.
+ * @out_region_id: Names the region in other commands.
+ * @out_lkey: Local key.
+ * @out_rkey: Remote key.
+ *
+ * Makes an MR in the caller's PD over VM_PFNMAP mappings. Fails as
+ * IB_ANNEX_PROBE_RANGE does, or with:
+ *
+ * - EMEDIUMTYPE: part of the range is ordinary memory.
+ * - EACCES: the mapping does not grant the access.
+ * - EBADF, EBADFD: @uverbs_fd is closed, or is not a uverbs file.
+ * - ENOENT: that file has no such PD.
+ * - EFBIG: the range is too long or too scattered for the driver.
+ * - EDQUOT: the user's or the cgroup's limit is reached.
+ * - EPERM: the region cannot be fenced, and the caller is not trusted.
+ * - ENXIO: the kernel cannot map this memory.
+ * - EBUSY: the memory is mapped elsewhere with another memory type, or another
+ *   driver has made pages for it.
+ * - EAGAIN: the mapping kept changing.
+ * - ENETDOWN: the rxe port has no GID, or siw cannot connect over loopback.
+ * - EIO: the driver failed the registration.
+ */
+struct ib_annex_reg_mr {
+	__u32 size;
+	__u32 flags;
+	__u32 device_index;
+	__s32 uverbs_fd;
+	__u32 pd_handle;
+	__u32 pdn;
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__aligned_u64 iova;
+	__aligned_u64 user_data;
+	__u32 access;
+	__u32 out_region_id;
+	__u32 out_lkey;
+	__u32 out_rkey;
+};
+
+/**
+ * struct ib_annex_destroy_region - ioctl(IB_ANNEX_DESTROY_REGION)
+ * @size: sizeof(struct ib_annex_destroy_region)
+ * @flags: Must be 0.
+ * @region_id: A region of this file, revoked or not; else ENOENT.
+ * @reserved: Must be 0.
+ */
+struct ib_annex_destroy_region {
+	__u32 size;
+	__u32 flags;
+	__u32 region_id;
+	__u32 reserved;
+};
+
+/**
+ * enum ib_annex_revocation - why a region was revoked
+ * @IB_ANNEX_LIVE: It was not.
+ * @IB_ANNEX_REVOKED_UNMAPPED: Part of the mapping was unmapped, moved or zapped.
+ * @IB_ANNEX_REVOKED_PROTECTED: mprotect() took away a right that it needs.
+ * @IB_ANNEX_REVOKED_PCI: The BAR's device was removed or its driver unbound.
+ * @IB_ANNEX_REVOKED_DEVICE: The RDMA device was removed.
+ */
+enum ib_annex_revocation {
+	IB_ANNEX_LIVE = 0,
+	IB_ANNEX_REVOKED_UNMAPPED = 1,
+	IB_ANNEX_REVOKED_PROTECTED = 2,
+	IB_ANNEX_REVOKED_PCI = 3,
+	IB_ANNEX_REVOKED_DEVICE = 4,
+};
+
+/**
+ * struct ib_annex_query_region - ioctl(IB_ANNEX_QUERY_REGION)
+ * @size: sizeof(struct ib_annex_query_region)
+ * @flags: Must be 0.
+ * @region_id: A region of this file; else ENOENT.
+ * @out_revocation: &enum ib_annex_revocation
+ */
+struct ib_annex_query_region {
+	__u32 size;
+	__u32 flags;
+	__u32 region_id;
+	__u32 out_revocation;
+};
+
+/**
+ * enum ib_annex_event_type - kinds of &struct ib_annex_event
+ * @IB_ANNEX_EVENT_LOST: The queue was full, and events were dropped here.
+ * @IB_ANNEX_EVENT_REVOKED: A region was revoked. It still has to be destroyed.
+ */
+enum ib_annex_event_type {
+	IB_ANNEX_EVENT_LOST = 0,
+	IB_ANNEX_EVENT_REVOKED = 1,
+};
+
+/**
+ * struct ib_annex_event - one record from read()
+ * @type: &enum ib_annex_event_type. Skip types that you do not know.
+ * @region_id: The revoked region.
+ * @revocation: &enum ib_annex_revocation
+ * @reserved: 0
+ * @user_data: As given when the region was made.
+ * @lost: How many events were dropped.
+ */
+struct ib_annex_event {
+	__u32 type;
+	__u32 region_id;
+	__u32 revocation;
+	__u32 reserved;
+	__aligned_u64 user_data;
+	__aligned_u64 lost;
+};
+
+#endif
