@@ -6,8 +6,8 @@ ib_annex-y += $(addprefix kernel/core/, \
 	account.o device.o file.o ioctl.o queue.o uverbs.o)
 ib_annex-y += $(addprefix kernel/compat/, arch.o pfnmap.o)
 ib_annex-y += $(addprefix kernel/iomem/, \
-	iomem.o loopback.o pagemap.o pci.o pd.o phys.o range.o region.o rxe.o siw.o \
-	softmr.o step.o)
+	dmabuf.o dmamap.o iomem.o list.o loopback.o pagemap.o pci.o pd.o phys.o range.o \
+	region.o rxe.o scratch.o siw.o softmr.o step.o)
 
 ccflags-y := -I$(src)/uapi -I$(src)/kernel -I$(obj)
 ccflags-y += -DANNEX_VERSION=\"$(file <$(src)/VERSION)\"

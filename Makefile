@@ -11,6 +11,9 @@ install-modules: modules
 	$(MAKE) -C $(KDIR) M=$(CURDIR) INSTALL_MOD_PATH=$(DESTDIR) modules_install
 	$(if $(DESTDIR),,depmod $(shell $(MAKE) -s -C $(KDIR) M=$(CURDIR) --no-print-directory kernelrelease))
 
+dkms-install dkms-uninstall:
+	@packaging/dkms $(@:dkms-%=%)
+
 $(KDIR)/Makefile:
 	$(error No kernel headers in $(KDIR): install them, or set KDIR)
 
@@ -26,4 +29,5 @@ clean:
 	rm -rf build
 	$(if $(wildcard $(KDIR)/Makefile),$(MAKE) -C $(KDIR) M=$(CURDIR) clean)
 
-.PHONY: all install modules install-modules user install-user demo check bench lint clean
+.PHONY: all install modules install-modules dkms-install dkms-uninstall user install-user
+.PHONY: demo check bench lint clean

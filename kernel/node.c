@@ -18,6 +18,10 @@ static const struct annex_ioctl ioctls[] = {
 		    reserved, 0),
 	ANNEX_IOCTL(IB_ANNEX_QUERY_REGION, annex_query_region, struct ib_annex_query_region,
 		    out_revocation, 0),
+	ANNEX_IOCTL(IB_ANNEX_EXPORT_DMABUF, annex_iomem_export_dmabuf,
+		    struct ib_annex_export_dmabuf, out_fd, 0),
+	ANNEX_IOCTL(IB_ANNEX_NEXT_REGION, annex_next_region, struct ib_annex_next_region,
+		    out_phys_end, 0),
 };
 
 static int node_open(struct inode *inode, struct file *filp)
@@ -54,6 +58,11 @@ static __poll_t node_poll(struct file *filp, poll_table *table)
 	return annex_queue_poll(&file->events, filp, table);
 }
 
+static int node_mmap(struct file *filp, struct vm_area_struct *vma)
+{
+	return annex_scratch_mmap(filp->private_data, vma);
+}
+
 static const struct file_operations node_fops = {
 	.owner = THIS_MODULE,
 	.open = node_open,
@@ -62,6 +71,7 @@ static const struct file_operations node_fops = {
 	.compat_ioctl = compat_ptr_ioctl,
 	.read = node_read,
 	.poll = node_poll,
+	.mmap = node_mmap,
 };
 
 static struct miscdevice node = {

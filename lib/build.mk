@@ -9,11 +9,17 @@ $(LIBANNEX).1: $(call objects,lib/*.c) lib/libibannex.map
 $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.1
 	ln -sf $(<F) $@
 
-user: $(LIBANNEX)
+PRELOAD := $(BUILD)/lib/libibannex-preload.so
+
+$(PRELOAD): $(call objects,lib/preload/*.c) lib/preload/preload.map $(LIBANNEX)
+	$(LINK) -shared -Wl,-z,defs,--version-script=lib/preload/preload.map \
+		-L$(@D) -libannex -Wl,-rpath,'$$ORIGIN' -ldl
+
+user: $(LIBANNEX) $(PRELOAD)
 
 install-user: install-lib
 install-lib: user
-	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(LIBANNEX).1
+	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(LIBANNEX).1 $(PRELOAD)
 	ln -sf libibannex.so.1 $(DESTDIR)$(LIBDIR)/libibannex.so
 	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR)/infiniband lib/include/infiniband/*.h
 	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR)/rdma uapi/rdma/*.h

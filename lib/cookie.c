@@ -11,6 +11,7 @@
 
 struct slot {
 	struct ibv_mr *mr;
+	void *addr;
 	uint32_t serial;
 	uint32_t next_free;
 };
@@ -46,22 +47,29 @@ uint64_t cookie_create(struct ibv_mr *mr)
 
 		cookie = (uint64_t)slot->serial << 32 | first_free;
 		slot->mr = mr;
+		slot->addr = mr->addr;
 		first_free = slot->next_free;
 	}
 	library_unlock();
 	return cookie;
 }
 
-struct ibv_mr *cookie_lookup(uint64_t cookie)
+bool cookie_lookup(uint64_t cookie, struct ibx_revocation *notice)
 {
-	struct ibv_mr *mr = NULL;
 	uint32_t index = cookie;
 
+	if (cookie & COOKIE_IS_ADDRESS) {
+		notice->addr = (void *)(uintptr_t)(cookie & ~COOKIE_IS_ADDRESS);
+		return true;
+	}
+
 	library_lock();
-	if (index < slot_count && slots[index].serial == cookie >> 32)
-		mr = slots[index].mr;
+	if (index < slot_count && slots[index].serial == cookie >> 32 && slots[index].mr) {
+		notice->mr = slots[index].mr;
+		notice->addr = slots[index].addr;
+	}
 	library_unlock();
-	return mr;
+	return notice->mr;
 }
 
 void cookie_destroy(uint64_t cookie)
@@ -70,7 +78,7 @@ void cookie_destroy(uint64_t cookie)
 
 	library_lock();
 	slots[index].mr = NULL;
-	slots[index].serial = slots[index].serial % UINT32_MAX + 1;
+	slots[index].serial = slots[index].serial % INT32_MAX + 1;
 	slots[index].next_free = first_free;
 	first_free = index;
 	library_unlock();

@@ -45,9 +45,16 @@ int query_device(struct ibv_context *context, struct ib_annex_query_device *quer
 /* softmr.c */
 int softmr_register(struct ibv_pd *pd, struct ib_annex_reg_mr *request);
 
+/* dmabuf.c */
+struct ibv_mr *dmabuf_register(struct ibv_pd *pd, struct ib_annex_reg_mr *request,
+			       const struct ib_annex_query_device *device);
+
 /* cookie.c */
+/* A notice with this bit is for an exported dma-buf, and the rest is its address. */
+#define COOKIE_IS_ADDRESS (1ULL << 63)
+
 uint64_t cookie_create(struct ibv_mr *mr);
-struct ibv_mr *cookie_lookup(uint64_t cookie);
+bool cookie_lookup(uint64_t cookie, struct ibx_revocation *notice);
 void cookie_destroy(uint64_t cookie);
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "internal.h"
 
@@ -10,7 +11,10 @@ struct io_mr {
 	struct ibv_mr mr;
 	/* Stock calls take an ibv_mr to be the start of a provider's larger struct. */
 	char zeros[256];
+	/* The provider's MR over our dma-buf, if that is the back end. */
+	struct ibv_mr *imported;
 	uint32_t region_id;
+	pid_t owner;
 	unsigned int generation;
 	uint64_t cookie;
 	void *mapping;
@@ -26,16 +30,25 @@ static int create_region(struct io_mr *io, uint64_t iova, unsigned int access)
 {
 	struct ib_annex_reg_mr request = {
 		.size = sizeof(request),
-		.device_index = ibv_get_device_index(io->mr.context->device),
 		.addr = (uintptr_t)io->mr.addr,
 		.length = io->mr.length,
 		.iova = iova,
 		.user_data = io->cookie,
 		.access = access,
 	};
+	struct ib_annex_query_device device;
 
-	if (softmr_register(io->mr.pd, &request))
+	if (query_device(io->mr.context, &device))
 		return -1;
+
+	request.device_index = device.device_index;
+	if (device.out_backend == IB_ANNEX_BACKEND_DMABUF) {
+		io->imported = dmabuf_register(io->mr.pd, &request, &device);
+		if (!io->imported)
+			return -1;
+	} else if (softmr_register(io->mr.pd, &request)) {
+		return -1;
+	}
 
 	io->region_id = request.out_region_id;
 	io->mr.lkey = request.out_lkey;
@@ -61,6 +74,7 @@ static struct ibv_mr *reg_probed(struct ibv_pd *pd, const struct ib_annex_probe_
 	io->mr.addr = (void *)(uintptr_t)probe->addr;
 	io->mr.length = probe->length;
 	io->mr.handle = NO_HANDLE;
+	io->owner = getpid();
 	io->generation = node_generation();
 	io->cookie = cookie_create(&io->mr);
 	if (!io->cookie)
@@ -121,10 +135,28 @@ struct ibv_mr *ibx_reg_io_mr(struct ibv_pd *pd, void *addr, size_t length, uint6
 	return reg_probed(pd, &probe, iova, access);
 }
 
-/* It looks at neither the PD nor the context, which may be gone. */
+static int destroy_region(struct io_mr *io)
+{
+	struct ib_annex_destroy_region destroy = { .size = sizeof(destroy),
+						   .region_id = io->region_id };
+	int error;
+
+	/* The dma-buf, and with it the region, goes with its last importer. */
+	if (io->imported) {
+		error = io->owner == getpid() ? ibv_dereg_mr(io->imported) : 0;
+		/* After the device's removal uverbs has destroyed the MR itself. */
+		return error && error != EIO ? fail(error) : 0;
+	}
+
+	/* A region that is not found went with a descriptor that the program closed. */
+	if (io->generation == node_generation() && node_ioctl(IB_ANNEX_DESTROY_REGION, &destroy) &&
+	    errno != ENOENT && errno != ENOPKG)
+		return -1;
+	return 0;
+}
+
 int ibx_dereg_mr(struct ibv_mr *mr)
 {
-	struct ib_annex_destroy_region destroy = { .size = sizeof(destroy) };
 	struct io_mr *io = (struct io_mr *)mr;
 	int error;
 
@@ -134,11 +166,7 @@ int ibx_dereg_mr(struct ibv_mr *mr)
 		error = ibv_dereg_mr(mr);
 		return error ? fail(error) : 0;
 	}
-
-	/* A region that is not found went with a descriptor that the program closed. */
-	destroy.region_id = io->region_id;
-	if (io->generation == node_generation() && node_ioctl(IB_ANNEX_DESTROY_REGION, &destroy) &&
-	    errno != ENOENT && errno != ENOPKG)
+	if (destroy_region(io))
 		return -1;
 
 	ibv_dofork_range(io->mapping, io->mapping_size);
@@ -160,5 +188,8 @@ int ibx_mr_revoked(const struct ibv_mr *mr)
 		return fail(ENOENT);
 
 	query.region_id = io->region_id;
-	return node_ioctl(IB_ANNEX_QUERY_REGION, &query) ?: (int)query.out_revocation;
+	if (!node_ioctl(IB_ANNEX_QUERY_REGION, &query))
+		return query.out_revocation;
+	/* Only the device's removal releases a dma-buf from under its MR. */
+	return io->imported && errno == ENOENT ? IBX_REVOKED_DEVICE : -1;
 }

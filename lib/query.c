@@ -3,6 +3,13 @@
 
 #include "internal.h"
 
+/* The caller's struct may be from an older or a newer header. */
+static void copy_out(void *to, size_t size, const void *known, size_t known_size)
+{
+	memset(to, 0, size);
+	memcpy(to, known, size < known_size ? size : known_size);
+}
+
 int query_device(struct ibv_context *context, struct ib_annex_query_device *query)
 {
 	*query = (struct ib_annex_query_device){
@@ -32,7 +39,33 @@ int ibx_query(struct ibv_context *context, struct ibx_device_attr *attr, size_t 
 		.max_user_regions = query.out_max_user_regions,
 		.max_user_bytes = query.out_max_user_bytes,
 	};
-	memset(attr, 0, size);
-	memcpy(attr, &known, size < sizeof(known) ? size : sizeof(known));
+	copy_out(attr, size, &known, sizeof(known));
+	return 0;
+}
+
+int ibx_next_region(uint32_t after_id, struct ibx_region_info *info, size_t size)
+{
+	struct ib_annex_next_region next = { .size = sizeof(next), .after_id = after_id };
+	struct ibx_region_info known;
+
+	if (!info)
+		return fail(EINVAL);
+	if (node_ioctl(IB_ANNEX_NEXT_REGION, &next))
+		return -1;
+
+	known = (struct ibx_region_info){
+		.id = next.out_region_id,
+		.uid = next.out_uid,
+		.pid = next.out_pid,
+		.device_index = next.out_device_index,
+		.backend = next.out_backend,
+		.access = next.out_access,
+		.reason = next.out_revocation,
+		.runs = next.out_runs,
+		.length = next.out_length,
+		.phys_start = next.out_phys_start,
+		.phys_end = next.out_phys_end,
+	};
+	copy_out(info, size, &known, sizeof(known));
 	return 0;
 }

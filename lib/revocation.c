@@ -19,15 +19,15 @@ int ibx_get_revocation(struct ibx_revocation *notice)
 	if (fd < 0)
 		return -1;
 
-	do {
+	for (;;) {
 		if (read(fd, &event, sizeof(event)) < 0)
 			return -1;
 
 		*notice = (struct ibx_revocation){ .reason = event.revocation, .lost = event.lost };
-		if (event.type == IB_ANNEX_EVENT_REVOKED)
-			notice->mr = cookie_lookup(event.user_data);
-	} while (!notice->mr && event.type != IB_ANNEX_EVENT_LOST);
-	return 0;
+		if (event.type == IB_ANNEX_EVENT_LOST || (event.type == IB_ANNEX_EVENT_REVOKED &&
+							  cookie_lookup(event.user_data, notice)))
+			return 0;
+	}
 }
 
 const char *ibx_revocation_str(enum ibx_revocation_reason reason)

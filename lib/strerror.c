@@ -11,6 +11,7 @@ static const char *const meanings[] = {
 	[EDQUOT] = "A per-user limit of ib_annex, or the rdma cgroup's limit, is reached",
 	[EFAULT] = "Part of the range is not mapped",
 	[EFBIG] = "The range is too long or too scattered for the device's driver",
+	[EHOSTUNREACH] = "The device has no DMA route to this memory",
 	[EINVAL] =
 		"Invalid argument: an empty range, an IOVA at another page offset, or remote write without local write",
 	[EMEDIUMTYPE] = "Part of the range is ordinary memory, not I/O memory",

@@ -12,6 +12,16 @@
 #define get_dev_pagemap(pfn) get_dev_pagemap(pfn, NULL)
 #endif
 
+#ifndef HAVE_DMA_BUF_INVALIDATE_MAPPINGS
+#define dma_buf_invalidate_mappings dma_buf_move_notify
+#endif
+
+#ifdef HAVE_QUOTED_NAMESPACES
+#define ANNEX_IMPORT_NS(name) MODULE_IMPORT_NS(#name)
+#else
+#define ANNEX_IMPORT_NS(name) MODULE_IMPORT_NS(name)
+#endif
+
 enum annex_cache_mode {
 	ANNEX_CACHED,
 	ANNEX_WRITE_COMBINING,

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Each block compiles only on kernels that have the feature: see probe.sh. */
+#include <linux/dma-buf.h>
 #include <linux/memremap.h>
 #include <linux/mm.h>
+#include <linux/module.h>
 
 #ifdef PROBE_FOLLOW_PFNMAP
 int (*probe)(struct follow_pfnmap_args *) = follow_pfnmap_start;
@@ -13,4 +15,15 @@ struct dev_pagemap *(*probe)(unsigned long) = get_dev_pagemap;
 
 #ifdef PROBE_CPUID_API_H
 #include <asm/cpuid/api.h>
+#endif
+
+#ifdef PROBE_DMA_BUF_INVALIDATE_MAPPINGS
+void (*probe)(struct dma_buf *) = dma_buf_invalidate_mappings;
+#endif
+
+#ifdef PROBE_QUOTED_NAMESPACES
+/* Only kernels that expect a string leave the quotes out of the result. */
+#undef MODULE_INFO
+#define MODULE_INFO(tag, text) static_assert(sizeof(text) == sizeof("NS"))
+MODULE_IMPORT_NS("NS");
 #endif

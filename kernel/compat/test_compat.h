@@ -14,4 +14,25 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 }
 #endif
 
+#ifndef HAVE_INVALIDATE_MAPPINGS_OP
+#define invalidate_mappings move_notify
+#endif
+
+#ifdef HAVE_REVOCABLE_IMPORT
+#define TEST_HAS_REVOCABLE_IMPORT 1
+#else
+#define TEST_HAS_REVOCABLE_IMPORT 0
+#define ib_umem_dmabuf_get_pinned_revocable_and_lock(...) ERR_PTR(-EOPNOTSUPP)
+#define ib_umem_dmabuf_set_revoke_locked(umem, revoke, context) ((void)(revoke))
+#endif
+
+/* What follows the access flags in reg_user_mr_dmabuf(). */
+#if defined(HAVE_REG_DMABUF_WITH_DMAH)
+#define REG_DMABUF_TAIL struct ib_dmah *dmah, struct uverbs_attr_bundle *attrs
+#elif defined(HAVE_REG_DMABUF_WITH_ATTRS)
+#define REG_DMABUF_TAIL struct uverbs_attr_bundle *attrs
+#else
+#define REG_DMABUF_TAIL struct ib_udata *udata
+#endif
+
 #endif

@@ -1,7 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* As probes.c, for the test-only modules. */
+#include <linux/dma-buf.h>
 #include <linux/mm.h>
+#include <rdma/ib_umem.h>
+#include <rdma/ib_verbs.h>
 
 #ifdef PROBE_VM_FLAGS_SET
 void (*probe)(struct vm_area_struct *, vm_flags_t) = vm_flags_set;
+#endif
+
+#ifdef PROBE_INVALIDATE_MAPPINGS_OP
+size_t probe = offsetof(struct dma_buf_attach_ops, invalidate_mappings);
+#endif
+
+#ifdef PROBE_REVOCABLE_IMPORT
+void *probe = ib_umem_dmabuf_get_pinned_revocable_and_lock;
+#endif
+
+#ifdef PROBE_REG_DMABUF_WITH_ATTRS
+struct ib_mr *reg(struct ib_pd *, u64, u64, u64, int, int, struct uverbs_attr_bundle *);
+struct ib_device_ops probe = { .reg_user_mr_dmabuf = reg };
+#endif
+
+#ifdef PROBE_REG_DMABUF_WITH_DMAH
+size_t probe = sizeof(struct ib_dmah);
 #endif

@@ -4,6 +4,7 @@
 #include <linux/cred.h>
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
+#include <linux/vmalloc.h>
 #include <rdma/ib_annex.h>
 
 #include "core/file.h"
@@ -26,6 +27,16 @@ static bool caller_trusted(void)
 bool annex_file_trusted(const struct annex_file *file)
 {
 	return file->opener_trusted && caller_trusted();
+}
+
+static bool caller_admin(void)
+{
+	return ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+}
+
+bool annex_file_admin(const struct annex_file *file)
+{
+	return file->opener_admin && caller_admin();
 }
 
 static void describe_loss(void *record, u64 count)
@@ -52,6 +63,7 @@ struct annex_file *annex_file_create(void)
 	kref_init(&file->ref);
 	annex_queue_init(&file->events, sizeof(struct ib_annex_event), describe_loss);
 	file->opener_trusted = caller_trusted();
+	file->opener_admin = caller_admin();
 	INIT_LIST_HEAD(&file->regions);
 	return file;
 }
@@ -67,6 +79,7 @@ static void file_free(struct kref *ref)
 	struct annex_file *file = container_of(ref, struct annex_file, ref);
 
 	annex_queue_destroy(&file->events);
+	vfree(file->scratch);
 	annex_account_put(file->account);
 	kfree(file);
 }

@@ -13,6 +13,9 @@ struct annex_file {
 	struct annex_account *account;
 	struct annex_queue events;
 	bool opener_trusted;
+	bool opener_admin;
+	/* Set once, by the first mmap(). */
+	void *scratch;
 	/* Covered by the lock of the region table. */
 	struct list_head regions;
 };
@@ -21,5 +24,6 @@ struct annex_file *annex_file_create(void);
 struct annex_file *annex_file_hold(struct annex_file *file);
 void annex_file_put(struct annex_file *file);
 bool annex_file_trusted(const struct annex_file *file);
+bool annex_file_admin(const struct annex_file *file);
 
 #endif

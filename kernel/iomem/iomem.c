@@ -2,6 +2,7 @@
 /* The feature's commands, switch, set-up and teardown. */
 #include <linux/moduleparam.h>
 
+#include "iomem/dmabuf.h"
 #include "iomem/iomem.h"
 #include "iomem/pci.h"
 #include "iomem/softmr.h"
@@ -25,6 +26,13 @@ static void describe_backend(struct ib_annex_query_device *query, struct ib_devi
 			query->out_caps |= IB_ANNEX_CAP_NON_RAM;
 		query->out_max_length = driver->max_length;
 		query->out_max_runs = driver->max_runs;
+	} else if (ibdev->ops.reg_user_mr_dmabuf) {
+		query->out_backend = IB_ANNEX_BACKEND_DMABUF;
+		query->out_caps = IB_ANNEX_CAP_IO_MR | IB_ANNEX_CAP_NON_RAM | IB_ANNEX_CAP_IOVA;
+		if (ibdev->attrs.atomic_cap != IB_ATOMIC_NONE)
+			query->out_caps |= IB_ANNEX_CAP_ATOMIC;
+		query->out_max_length = min(ANNEX_DMABUF_MAX_LENGTH, ibdev->attrs.max_mr_size);
+		query->out_max_runs = ANNEX_DMABUF_MAX_RUNS;
 	} else {
 		query->out_absence = IB_ANNEX_ABSENT_DRIVER;
 	}
@@ -60,7 +68,7 @@ int annex_probe_range(struct annex_call *call)
 
 	if (probe->reserved)
 		return -EINVAL;
-	ret = annex_range_init(&range, probe->addr, probe->length) ?:
+	ret = annex_range_init(&range, probe->addr, probe->length, 0) ?:
 		      annex_range_survey(&range, &survey);
 	if (ret)
 		return ret;
@@ -74,6 +82,11 @@ int annex_probe_range(struct annex_call *call)
 int annex_iomem_reg_mr(struct annex_call *call)
 {
 	return enabled ? annex_reg_mr(call) : -EOPNOTSUPP;
+}
+
+int annex_iomem_export_dmabuf(struct annex_call *call)
+{
+	return enabled ? annex_export_dmabuf(call) : -EOPNOTSUPP;
 }
 
 int annex_destroy_region(struct annex_call *call)
@@ -101,7 +114,7 @@ int annex_query_region(struct annex_call *call)
 	if (!region)
 		return -ENOENT;
 
-	query->out_revocation = READ_ONCE(region->revocation);
+	query->out_revocation = annex_region_revocation(region);
 	annex_region_put(region);
 	return annex_reply(call);
 }

@@ -125,6 +125,7 @@ static int bus_event(struct notifier_block *block, unsigned long action, void *d
 {
 	struct pci_dev *pdev = to_pci_dev(data);
 	struct annex_bar *bar;
+	bool revoked = false;
 
 	if (action != BUS_NOTIFY_DEL_DEVICE && action != BUS_NOTIFY_REMOVED_DEVICE &&
 	    action != BUS_NOTIFY_UNBIND_DRIVER && action != BUS_NOTIFY_UNBOUND_DRIVER)
@@ -132,11 +133,17 @@ static int bus_event(struct notifier_block *block, unsigned long action, void *d
 
 	mutex_lock(&watches_lock);
 	hash_for_each_possible(watches, bar, watch, (unsigned long)pdev) {
-		if (bar->pdev == pdev)
-			annex_region_revoke(bar->region, IB_ANNEX_REVOKED_PCI);
+		if (bar->pdev != pdev)
+			continue;
+		annex_region_revoke(bar->region, IB_ANNEX_REVOKED_PCI);
+		revoked = true;
 		cond_resched();
 	}
 	mutex_unlock(&watches_lock);
+
+	/* Importers are told, and pages released, before the BAR can pass to another. */
+	if (revoked)
+		flush_workqueue(annex_iomem_wq);
 	return NOTIFY_OK;
 }
 

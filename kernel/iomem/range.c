@@ -3,18 +3,24 @@
  * Reduces a range of the current process's addresses to physical runs. The
  * result is only a snapshot: region.c makes sure that it stays true.
  */
+#include <linux/file.h>
 #include <linux/overflow.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 #include <rdma/ib_annex.h>
 
+#include "core/uverbs.h"
 #include "iomem/range.h"
 
 /* A handler may report success and map nothing, or lose a race with a zap. */
 #define MAX_FAULTS_PER_PAGE 8
 
-int annex_range_init(struct annex_range *range, u64 addr, u64 length)
+#define WRITE_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+/* Not MW_BIND: rxe refuses to deregister an MR that has windows. */
+#define KNOWN_ACCESS (WRITE_ACCESS | IB_ACCESS_REMOTE_READ)
+
+int annex_range_init(struct annex_range *range, u64 addr, u64 length, u32 access)
 {
 	u64 end;
 
@@ -23,8 +29,17 @@ int annex_range_init(struct annex_range *range, u64 addr, u64 length)
 	addr = untagged_addr(addr);
 	if (check_add_overflow(addr, length, &end) || end > (ULONG_MAX & PAGE_MASK))
 		return -EOVERFLOW;
+	if (access & ~(KNOWN_ACCESS | IB_ACCESS_OPTIONAL))
+		return -EOPNOTSUPP;
+	if (access & WRITE_ACCESS && !(access & IB_ACCESS_LOCAL_WRITE))
+		return -EINVAL;
 
-	*range = (struct annex_range){ .addr = addr, .length = length };
+	*range = (struct annex_range){
+		.addr = addr,
+		.length = length,
+		.access = access & KNOWN_ACCESS,
+		.write = access & WRITE_ACCESS,
+	};
 	return 0;
 }
 
@@ -99,11 +114,14 @@ static int grow(struct annex_range *range)
 	return 0;
 }
 
-static int append(struct annex_range *range, const struct annex_span *span, bool starts_mapping)
+static int append(struct annex_range *range, const struct annex_span *span,
+		  struct vm_area_struct *vma, unsigned long addr)
 {
+	bool starts_mapping = !range->nr_runs || addr == vma->vm_start;
+	struct file *file = NULL;
 	int ret;
 
-	if (range->nr_runs && !starts_mapping) {
+	if (!starts_mapping) {
 		struct annex_run *last = &range->runs[range->nr_runs - 1];
 
 		if (last->pfn + last->nr_pages == span->pfn && last->cache == span->cache) {
@@ -117,17 +135,21 @@ static int append(struct annex_range *range, const struct annex_span *span, bool
 		if (ret)
 			return ret;
 	}
+	/* An MR of a uverbs file would hold that file in turn, for good. */
+	if (starts_mapping && range->hold_files && !annex_is_uverbs(vma->vm_file))
+		file = get_file(vma->vm_file);
 	range->runs[range->nr_runs++] = (struct annex_run){
 		.pfn = span->pfn,
 		.nr_pages = span->nr_pages,
 		.cache = span->cache,
+		.file = file,
 	};
 	return 0;
 }
 
 /* Faults the page at @addr in if need be, which may drop the mmap lock. */
 static int follow(const struct annex_range *range, unsigned long addr, struct annex_span *span,
-		  bool *starts_mapping)
+		  struct vm_area_struct **mapping)
 {
 	unsigned long max_pages = (annex_range_end(range) - addr) >> PAGE_SHIFT;
 	struct vm_area_struct *vma;
@@ -156,7 +178,7 @@ static int follow(const struct annex_range *range, unsigned long addr, struct an
 	/* A page that was copied on write is ordinary memory. */
 	if (!(vma->vm_flags & VM_MAYSHARE) && !span->special)
 		return -EMEDIUMTYPE;
-	*starts_mapping = addr == vma->vm_start;
+	*mapping = vma;
 	return 0;
 }
 
@@ -191,7 +213,7 @@ static int walk_locked(struct annex_range *range)
 	unsigned long addr = annex_range_start(range);
 	struct annex_survey survey;
 	struct annex_span span;
-	bool starts_mapping;
+	struct vm_area_struct *vma;
 	int ret;
 
 	/* Refuse what the mappings alone rule out before any page is faulted in. */
@@ -202,10 +224,10 @@ static int walk_locked(struct annex_range *range)
 		return -EMEDIUMTYPE;
 
 	for (; addr < annex_range_end(range); addr += span.nr_pages << PAGE_SHIFT) {
-		ret = follow(range, addr, &span, &starts_mapping);
+		ret = follow(range, addr, &span, &vma);
 		if (ret)
 			return ret;
-		ret = append(range, &span, starts_mapping);
+		ret = append(range, &span, vma, addr);
 		if (ret)
 			return ret;
 		if (fatal_signal_pending(current))
@@ -228,11 +250,27 @@ int annex_range_walk(struct annex_range *range)
 	return ret;
 }
 
-void annex_range_clear(struct annex_range *range)
+static void forget_runs(struct annex_range *range)
 {
-	kvfree(range->runs);
 	range->runs = NULL;
 	range->nr_runs = 0;
 	range->capacity = 0;
 	range->mapping_pages = 0;
+}
+
+void annex_range_clear(struct annex_range *range)
+{
+	struct annex_run *run;
+
+	annex_for_each_run(run, range)
+		if (run->file)
+			fput(run->file);
+	kvfree(range->runs);
+	forget_runs(range);
+}
+
+void annex_range_move(struct annex_range *to, struct annex_range *from)
+{
+	*to = *from;
+	forget_runs(from);
 }

@@ -14,14 +14,18 @@ struct annex_run {
 	bool is_ram;
 	/* The BAR that holds all of it, if there is one. */
 	struct annex_bar *bar;
+	/* The mapping's file, with a reference, in the first run of each mapping. */
+	struct file *file;
 };
 
 /* A range of the caller's addresses, and the memory behind its pages. */
 struct annex_range {
 	unsigned long addr;
 	unsigned long length;
+	u32 access;
 	bool write;
 	u32 max_runs;
+	bool hold_files;
 
 	struct annex_run *runs;
 	u32 nr_runs;
@@ -65,10 +69,11 @@ struct annex_survey {
 	u32 content;
 };
 
-int annex_range_init(struct annex_range *range, u64 addr, u64 length);
+int annex_range_init(struct annex_range *range, u64 addr, u64 length, u32 access);
 int annex_range_survey(const struct annex_range *range, struct annex_survey *survey);
 bool annex_range_permitted(const struct annex_range *range, struct vm_area_struct *vma);
 int annex_range_walk(struct annex_range *range);
 void annex_range_clear(struct annex_range *range);
+void annex_range_move(struct annex_range *to, struct annex_range *from);
 
 #endif

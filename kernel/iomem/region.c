@@ -31,6 +31,7 @@ static void region_free(struct kref *ref)
 
 	mutex_destroy(&region->lock);
 	mutex_destroy(&region->reap_lock);
+	put_pid(region->summary.pid);
 	annex_file_put(region->file);
 	kfree(region);
 }
@@ -55,7 +56,7 @@ struct annex_region *annex_region_get(struct annex_file *file, u32 id)
 }
 
 /* Returns the first region at or after *@id, with a reference. */
-static struct annex_region *get_next(unsigned long *id)
+struct annex_region *annex_region_get_next(unsigned long *id)
 {
 	struct annex_region *region;
 
@@ -76,12 +77,12 @@ static void forget_walk(struct annex_region *region)
 static void reap(struct annex_region *region)
 {
 	mutex_lock(&region->reap_lock);
-	if (!region->reaped) {
+	if (region->bound) {
 		region->ops->unbind(region);
 		forget_walk(region);
 		mmu_interval_notifier_remove(&region->notifier);
 		WRITE_ONCE(region->device, NULL);
-		region->reaped = true;
+		region->bound = false;
 	}
 	mutex_unlock(&region->reap_lock);
 }
@@ -101,7 +102,7 @@ static void reap_later(struct annex_region *region)
 		annex_region_put(region);
 }
 
-static bool fence(struct annex_region *region)
+static bool fence(struct annex_region *region, enum ib_annex_revocation why)
 {
 	unsigned int flags;
 
@@ -109,6 +110,7 @@ static bool fence(struct annex_region *region)
 	if (region->state != ANNEX_LIVE)
 		return false;
 
+	region->revocation = why;
 	/* rxe allocates, and copes with failure, when it frees an MR. */
 	flags = memalloc_noreclaim_save();
 	region->ops->fence(region);
@@ -127,10 +129,9 @@ static void revoke_locked(struct annex_region *region, enum ib_annex_revocation 
 	};
 
 	region->walk_outdated = true;
-	if (!fence(region))
+	if (!fence(region, why))
 		return;
 
-	WRITE_ONCE(region->revocation, why);
 	reap_later(region);
 	annex_queue_post(&region->file->events, &event);
 }
@@ -140,6 +141,17 @@ void annex_region_revoke(struct annex_region *region, enum ib_annex_revocation w
 	mutex_lock(&region->lock);
 	revoke_locked(region, why);
 	mutex_unlock(&region->lock);
+}
+
+/* Says "revoked" only once the fence is complete. */
+enum ib_annex_revocation annex_region_revocation(struct annex_region *region)
+{
+	enum ib_annex_revocation why;
+
+	mutex_lock(&region->lock);
+	why = region->revocation;
+	mutex_unlock(&region->lock);
+	return why;
 }
 
 static enum ib_annex_revocation effect_of(struct annex_region *region,
@@ -186,9 +198,28 @@ static const struct mmu_interval_notifier_ops notifier_ops = {
 	.invalidate = mapping_changed,
 };
 
+static void summarise(struct annex_region *region, struct annex_device *device)
+{
+	const struct annex_range *range = &region->range;
+	struct annex_region_summary *summary = &region->summary;
+	const struct annex_run *run;
+
+	summary->device_index = device ? device->ibdev->index : IB_ANNEX_NO_DEVICE;
+	summary->nr_runs = range->nr_runs;
+	summary->phys_start = PHYS_ADDR_MAX;
+	annex_for_each_run(run, range) {
+		summary->phys_start = min(summary->phys_start, annex_run_start(run));
+		summary->phys_end = max(summary->phys_end, annex_run_end(run));
+	}
+	if (range->nr_runs == 1) {
+		summary->phys_start += offset_in_page(range->addr);
+		summary->phys_end = summary->phys_start + range->length;
+	}
+}
+
 /*
- * Calls @expose, which must not allocate, and makes the region live, unless the
- * walk is out of date. The caller has entered @device.
+ * Calls any @expose, which must not allocate, and makes the region live, unless the
+ * walk is out of date. The caller has entered @device, if there is one.
  */
 int annex_region_commit(struct annex_region *region, struct annex_device *device,
 			int (*expose)(struct annex_region *region))
@@ -197,10 +228,12 @@ int annex_region_commit(struct annex_region *region, struct annex_device *device
 
 	mutex_lock(&region->lock);
 	if (!region->walk_outdated && !mmu_interval_read_retry(&region->notifier, region->walk_seq))
-		ret = expose(region);
+		ret = expose ? expose(region) : 0;
 	if (!ret) {
 		WRITE_ONCE(region->device, device);
 		region->state = ANNEX_LIVE;
+		region->bound = true;
+		summarise(region, device);
 	}
 	mutex_unlock(&region->lock);
 	return ret;
@@ -291,6 +324,7 @@ void annex_region_init(struct annex_region *region, const struct annex_region_op
 	region->ops = ops;
 	region->file = annex_file_hold(file);
 	region->user_data = user_data;
+	region->summary.pid = get_pid(task_tgid(current));
 	INIT_LIST_HEAD(&region->bars);
 	INIT_LIST_HEAD(&region->file_node);
 	mutex_init(&region->lock);
@@ -319,7 +353,7 @@ int annex_region_start(struct annex_region *region)
 void annex_region_destroy(struct annex_region *region)
 {
 	mutex_lock(&region->lock);
-	fence(region);
+	fence(region, IB_ANNEX_LIVE);
 	mutex_unlock(&region->lock);
 	reap(region);
 	unlist(region);
@@ -334,7 +368,8 @@ int annex_region_finish(struct annex_region *region, int error)
 	}
 
 	xa_lock(&regions);
-	region->published = true;
+	/* Lets list.c read the summary without the lock. */
+	smp_store_release(&region->published, true);
 	list_add_tail(&region->file_node, &region->file->regions);
 	xa_unlock(&regions);
 	return 0;
@@ -364,7 +399,7 @@ void annex_regions_remove_device(struct annex_device *device)
 	struct annex_region *region;
 	unsigned long id;
 
-	for (id = 0; (region = get_next(&id)); id++) {
+	for (id = 0; (region = annex_region_get_next(&id)); id++) {
 		if (READ_ONCE(region->device) == device) {
 			annex_region_revoke(region, IB_ANNEX_REVOKED_DEVICE);
 			/*

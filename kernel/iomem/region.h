@@ -28,6 +28,15 @@ enum annex_region_state {
 	ANNEX_FENCED,
 };
 
+/* What is listed of a region, also after its runs are gone. */
+struct annex_region_summary {
+	struct pid *pid;
+	u32 device_index;
+	u32 nr_runs;
+	phys_addr_t phys_start;
+	phys_addr_t phys_end;
+};
+
 /*
  * Lock order:
  *   reap_lock
@@ -46,6 +55,7 @@ struct annex_region {
 	struct mmu_interval_notifier notifier;
 	unsigned long walk_seq;
 	struct list_head bars;
+	struct annex_region_summary summary;
 
 	/* Covered by the lock of the region table. */
 	struct list_head file_node;
@@ -60,7 +70,7 @@ struct annex_region {
 	/* Covers the next two once the region is live. */
 	struct mutex reap_lock;
 	struct annex_device *device;
-	bool reaped;
+	bool bound;
 	struct work_struct reap_work;
 };
 
@@ -73,9 +83,11 @@ int annex_region_commit(struct annex_region *region, struct annex_device *device
 			int (*expose)(struct annex_region *region));
 int annex_region_finish(struct annex_region *region, int error);
 void annex_region_revoke(struct annex_region *region, enum ib_annex_revocation why);
+enum ib_annex_revocation annex_region_revocation(struct annex_region *region);
 void annex_region_destroy(struct annex_region *region);
 
 struct annex_region *annex_region_get(struct annex_file *file, u32 id);
+struct annex_region *annex_region_get_next(unsigned long *id);
 void annex_region_put(struct annex_region *region);
 
 void annex_regions_close_file(struct annex_file *file);

@@ -12,6 +12,16 @@
 #define MAX_RUNS 256
 #define DRAIN_TIME (HZ / 5)
 
+static bool has_ram(const struct annex_range *range)
+{
+	const struct annex_run *run;
+
+	annex_for_each_run(run, range)
+		if (run->is_ram)
+			return true;
+	return false;
+}
+
 static unsigned long ram_page_refs(const struct annex_range *range)
 {
 	const struct annex_run *run;
@@ -47,8 +57,14 @@ static void siw_fence(struct annex_soft_mr *soft)
 	shrink_to_one_byte(soft);
 	WARN_ON_ONCE(ib_dereg_mr(soft->mr));
 
-	/* Data is placed from softirq. */
-	synchronize_rcu_expedited();
+	/*
+	 * Data is placed from softirq. Nothing waits for siw's sending thread, but
+	 * where RAM is about to change hands a slow grace period gives it time.
+	 */
+	if (soft->region.revocation && has_ram(&soft->region.range))
+		synchronize_rcu();
+	else
+		synchronize_rcu_expedited();
 
 	deadline = jiffies + DRAIN_TIME;
 	while (ram_page_refs(&soft->region.range) > soft->idle_page_refs &&

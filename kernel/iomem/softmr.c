@@ -10,10 +10,6 @@
 #include "core/uverbs.h"
 #include "iomem/softmr.h"
 
-#define WRITE_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
-/* Not MW_BIND: rxe refuses to deregister an MR that has windows. */
-#define KNOWN_ACCESS (WRITE_ACCESS | IB_ACCESS_REMOTE_READ)
-
 static struct annex_soft_mr *to_soft(struct annex_region *region)
 {
 	return container_of(region, struct annex_soft_mr, region);
@@ -140,7 +136,7 @@ static int expose(struct annex_region *region)
 {
 	struct annex_soft_mr *soft = to_soft(region);
 
-	return annex_pd_register(soft->pd, soft->mr, soft->request->access & KNOWN_ACCESS);
+	return annex_pd_register(soft->pd, soft->mr, region->range.access);
 }
 
 static int commit(struct annex_soft_mr *soft, struct annex_device *device)
@@ -228,17 +224,6 @@ static const struct annex_region_ops soft_ops = {
 	.unbind = soft_unbind,
 };
 
-static int check_access(const struct annex_soft_driver *driver, u32 access)
-{
-	if (access & ~(KNOWN_ACCESS | IB_ACCESS_OPTIONAL))
-		return -EOPNOTSUPP;
-	if (access & WRITE_ACCESS && !(access & IB_ACCESS_LOCAL_WRITE))
-		return -EINVAL;
-	if (access & IB_ACCESS_REMOTE_ATOMIC && !(driver->caps & IB_ANNEX_CAP_ATOMIC))
-		return -EOPNOTSUPP;
-	return 0;
-}
-
 /* Only uverbs makes these checks for the drivers, which index tables by the IOVA. */
 static int check_iova(const struct annex_soft_driver *driver, const struct ib_annex_reg_mr *request)
 {
@@ -280,19 +265,21 @@ static int check_request(struct annex_soft_mr *soft, struct annex_file *file)
 	struct annex_range *range = &soft->region.range;
 	int ret;
 
-	ret = annex_range_init(range, request->addr, request->length) ?: check_pd(soft);
+	ret = annex_range_init(range, request->addr, request->length, request->access) ?:
+		      check_pd(soft);
 	if (ret)
 		return ret;
 
-	ret = check_access(soft->driver, request->access) ?: check_iova(soft->driver, request);
+	ret = check_iova(soft->driver, request);
 	if (ret)
 		return ret;
+	if (range->access & IB_ACCESS_REMOTE_ATOMIC && !(soft->driver->caps & IB_ANNEX_CAP_ATOMIC))
+		return -EOPNOTSUPP;
 	if (annex_range_span(range) > soft->driver->max_length)
 		return -EFBIG;
 	if (!(soft->driver->caps & IB_ANNEX_CAP_FENCED) && !annex_file_trusted(file))
 		return -EPERM;
 
-	range->write = request->access & WRITE_ACCESS;
 	range->max_runs = soft->driver->max_runs;
 	return 0;
 }

@@ -18,6 +18,13 @@ void faults_prepare(void)
 	CHECK(!shell("echo N | tee /sys/kernel/debug/fail*/ignore-gfp-* >/dev/null"));
 }
 
+void faults_spare(const char *function)
+{
+	CHECK(!shell(
+		"set -- $(sort /proc/kallsyms | grep -w -A1 -m1 '[Tt] %s' | cut -d' ' -f1) 0 0; cd /sys/kernel/debug; echo 0x$1 | tee fail*/reject-start >/dev/null; echo 0x$2 | tee fail*/reject-end >/dev/null",
+		function ?: "no such function"));
+}
+
 void fault_arm(int nth)
 {
 	char text[16];

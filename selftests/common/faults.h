@@ -7,6 +7,8 @@
 
 /* Skips the test if the kernel cannot inject faults. */
 void faults_prepare(void);
+/* Spares one function of the kernel's own, and all that it calls. NULL spares none. */
+void faults_spare(const char *function);
 void fault_arm(int nth);
 /* Returns whether the fault was reached. */
 bool fault_disarm(void);

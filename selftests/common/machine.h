@@ -50,5 +50,7 @@ bool log_is_silent(int log);
 
 void random_bytes(void *buffer, size_t size);
 int child_status(int pid);
+void send_descriptor(int sock, int fd);
+int receive_descriptor(int sock);
 
 #endif

@@ -45,14 +45,18 @@ struct memory map_bar(const char *bar, off_t offset, size_t size)
 	return map_bar_as(bar, "", offset, size, PROT_RW, MAP_SHARED);
 }
 
+struct memory map_physical(off_t address, size_t size)
+{
+	struct memory memory = { .size = size, .backing_offset = address };
+
+	memory.backing = open_as_root("/dev/mem", O_RDWR);
+	memory.addr = map_fd(memory.backing, address, size, PROT_RW, MAP_SHARED);
+	return memory;
+}
+
 struct memory map_reserved(size_t size)
 {
-	struct memory memory = { .size = size };
-
-	memory.backing_offset = strtoull(machine("RESERVED"), NULL, 0);
-	memory.backing = open_as_root("/dev/mem", O_RDWR);
-	memory.addr = map_fd(memory.backing, memory.backing_offset, size, PROT_RW, MAP_SHARED);
-	return memory;
+	return map_physical(strtoull(machine("RESERVED"), NULL, 0), size);
 }
 
 static struct memory map_testmem(const struct testmem_alloc *spec)

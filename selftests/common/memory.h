@@ -25,6 +25,7 @@ struct memory map_bar_as(const char *bar, const char *suffix, off_t offset, size
 			 int flags);
 struct memory map_bar_lazily(const char *bar, size_t size);
 struct memory map_reserved(size_t size);
+struct memory map_physical(off_t address, size_t size);
 struct memory map_buffer(enum testmem_kind kind, size_t size, bool lazy);
 void unmap(struct memory *memory);
 

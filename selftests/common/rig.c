@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "selftests/common/faults.h"
 #include "selftests/common/rig.h"
 #include "tools/common/device.h"
 
@@ -151,6 +152,29 @@ void check_region(struct rig *rig, const struct memory *memory, size_t offset, s
 	CHECK(ibx_is_io_mr(mr));
 	check_transfers(rig, extent_of(mr, 0, length), memory, offset);
 	CHECK(!ibx_dereg_mr(mr));
+}
+
+void sweep_registration(struct rig *rig, const struct memory *memory)
+{
+	int refused = 0, nth = 0;
+	bool injected;
+
+	do {
+		struct ibv_mr *mr;
+		int error;
+
+		fault_arm(++nth);
+		mr = ibx_reg_mr(rig->pd, memory->addr, memory->size, ACCESS_RW);
+		error = errno;
+		injected = fault_disarm();
+		refused += !mr;
+		CHECK(!mr || !ibx_dereg_mr(mr));
+		/* A failed ioremap() looks like a conflict, which is remembered for a second. */
+		if (!mr && error == EBUSY)
+			usleep(1100000);
+	} while (injected);
+
+	CHECK(refused >= 5);
 }
 
 bool notice_waits(void)

@@ -24,14 +24,14 @@
 	{                           \
 		const char *driver; \
 	}
-#define DRIVER_IS(name)        \
-	{                      \
-		.driver = name \
+#define VARIANT_IS(...)     \
+	{                   \
+		__VA_ARGS__ \
 	}
-#define ON_BOTH_DRIVERS(fixture)                            \
-	FIXTURE_VARIANT(fixture) DRIVER_FIELDS;             \
-	FIXTURE_VARIANT_ADD(fixture, rxe) DRIVER_IS("RXE"); \
-	FIXTURE_VARIANT_ADD(fixture, siw) DRIVER_IS("SIW")
+#define ON_BOTH_DRIVERS(fixture)                             \
+	FIXTURE_VARIANT(fixture) DRIVER_FIELDS;              \
+	FIXTURE_VARIANT_ADD(fixture, rxe) VARIANT_IS("RXE"); \
+	FIXTURE_VARIANT_ADD(fixture, siw) VARIANT_IS("SIW")
 
 /* The harness's 30 seconds are too few under emulation. */
 #define CASE(fixture, name) TEST_F_TIMEOUT(fixture, name, TEST_SECONDS)
@@ -66,6 +66,8 @@ void check_peer_write(struct rig *rig, struct extent at, const struct memory *me
 void check_transfers(struct rig *rig, struct extent at, const struct memory *memory, size_t offset);
 /* Registers part of @memory, checks all transfers, and deregisters. */
 void check_region(struct rig *rig, const struct memory *memory, size_t offset, size_t length);
+/* Registers @memory with each point of failure failing in turn. */
+void sweep_registration(struct rig *rig, const struct memory *memory);
 /* The next notice is for @mr, and the MR says the same. */
 void check_revoked(struct ibv_mr *mr, enum ibx_revocation_reason reason);
 bool notice_waits(void);

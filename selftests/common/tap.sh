@@ -21,14 +21,15 @@ need()
 	done
 }
 
-# expect_output STATUS REGEX COMMAND...
+# expect_output STATUS_GLOB REGEX COMMAND...
 expect_output()
 {
 	local expected=$1 pattern=$2 output status=0
 
 	shift 2
 	output=$("$@" 2>&1) || status=$?
-	[[ $status == "$expected" && $output =~ $pattern ]] && return
+	# shellcheck disable=SC2053
+	[[ $status == $expected && $output =~ $pattern ]] && return
 	printf '%s\n' "$*" "gave status $status, not $expected, or nothing like '$pattern':" "$output"
 	return 1
 }

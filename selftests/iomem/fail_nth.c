@@ -10,11 +10,24 @@ FIXTURE(fail_nth)
 	struct rig rig;
 };
 
-ON_BOTH_DRIVERS(fail_nth);
+FIXTURE_VARIANT(fail_nth)
+{
+	const char *driver;
+	bool bar;
+	/* A function of the kernel's own that mishandles failure. */
+	const char *spared;
+};
+
+FIXTURE_VARIANT_ADD(fail_nth, rxe_buffer) VARIANT_IS("RXE", false, NULL);
+/* x86 WARNs when it cannot add the pages. */
+FIXTURE_VARIANT_ADD(fail_nth, rxe_bar) VARIANT_IS("RXE", true, "add_pages");
+/* siw leaks the MR's page list. */
+FIXTURE_VARIANT_ADD(fail_nth, siw_buffer) VARIANT_IS("SIW", false, "siw_mr_add_mem");
 
 FIXTURE_SETUP(fail_nth)
 {
 	faults_prepare();
+	faults_spare(variant->spared);
 	rig_open(&self->rig, variant->driver);
 }
 
@@ -23,42 +36,13 @@ FIXTURE_TEARDOWN(fail_nth)
 	rig_close(&self->rig);
 }
 
-static void sweep(struct rig *rig, const struct memory *memory)
+CASE(fail_nth, registration)
 {
-	int refused = 0, nth = 0;
-	bool injected;
+	struct memory memory = variant->bar ? map_bar("SPARE", 0, 8 * PAGE) :
+					      map_buffer(TESTMEM_SCATTERED, 8 * PAGE, true);
 
-	do {
-		struct ibv_mr *mr;
-		int error;
-
-		fault_arm(++nth);
-		mr = ibx_reg_mr(rig->pd, memory->addr, memory->size, ACCESS_RW);
-		error = errno;
-		injected = fault_disarm();
-		refused += !mr;
-		CHECK(!mr || !ibx_dereg_mr(mr));
-		/* A failed ioremap() looks like a conflict, which is remembered for a second. */
-		if (!mr && error == EBUSY)
-			usleep(1100000);
-	} while (injected);
-
-	CHECK(refused >= 5);
-	check_region(rig, memory, 0, memory->size);
-}
-
-CASE(fail_nth, driver_buffer)
-{
-	struct memory buffer = map_buffer(TESTMEM_SCATTERED, 8 * PAGE, true);
-
-	sweep(&self->rig, &buffer);
-}
-
-CASE(fail_nth, bar)
-{
-	struct memory bar = map_bar("SPARE", 0, 8 * PAGE);
-
-	sweep(&self->rig, &bar);
+	sweep_registration(&self->rig, &memory);
+	check_region(&self->rig, &memory, 0, memory.size);
 }
 
 TEST_HARNESS_MAIN

@@ -17,6 +17,8 @@ static const struct command {
 	{ IB_ANNEX_REG_MR, sizeof(struct ib_annex_reg_mr) },
 	{ IB_ANNEX_DESTROY_REGION, sizeof(struct ib_annex_destroy_region) },
 	{ IB_ANNEX_QUERY_REGION, sizeof(struct ib_annex_query_region) },
+	{ IB_ANNEX_EXPORT_DMABUF, sizeof(struct ib_annex_export_dmabuf) },
+	{ IB_ANNEX_NEXT_REGION, sizeof(struct ib_annex_next_region) },
 };
 
 FIXTURE(raw)
@@ -162,6 +164,25 @@ CASE(raw, read_gives_whole_events_in_order)
 		EXPECT_EQ(0, destroy(self->fd, ids[i]));
 		EXPECT_EQ(ENOENT, destroy(self->fd, ids[i]));
 	}
+}
+
+CASE(raw, scratch_memory)
+{
+	size_t size = IB_ANNEX_SCRATCH_SIZE;
+	uint8_t *scratch = mmap(NULL, size, PROT_RW, MAP_SHARED, self->fd, 0);
+	struct ibv_mr *mr = must_register(&self->rig, scratch, size, ACCESS_RW);
+
+	EXPECT_TRUE(ibx_is_io_mr(mr));
+	EXPECT_EQ(0, memcmp(scratch, self->rig.ram, size));
+	random_bytes(self->rig.ram, size);
+	ASSERT_TRUE(peer_can(&self->rig, IBV_WR_RDMA_WRITE, extent_of(mr, 0, size)));
+	EXPECT_EQ(0, memcmp(scratch, self->rig.ram, size));
+	EXPECT_EQ(0, ibx_dereg_mr(mr));
+
+	EXPECT_EQ(MAP_FAILED, mmap(NULL, size + 1, PROT_RW, MAP_SHARED, self->fd, 0));
+	EXPECT_EQ(MAP_FAILED, mmap(NULL, PAGE, PROT_RW, MAP_SHARED, self->fd, PAGE));
+	EXPECT_EQ(MAP_FAILED, mmap(NULL, PAGE, PROT_RW, MAP_PRIVATE, self->fd, 0));
+	EXPECT_EQ(MAP_FAILED, mremap(scratch, size, 2 * size, MREMAP_MAYMOVE));
 }
 
 TEST_HARNESS_MAIN

@@ -24,6 +24,9 @@ struct buffer {
 
 static struct miscdevice node;
 
+static atomic_t open_buffers;
+module_param_named(open_buffers, open_buffers.counter, int, 0444);
+
 static bool page_by_page(const struct buffer *buf)
 {
 	return buf->spec.kind == TESTMEM_SCATTERED || buf->spec.kind == TESTMEM_RESERVED_PAGES;
@@ -242,6 +245,7 @@ static int testmem_open(struct inode *inode, struct file *filp)
 		return -ENOMEM;
 	mutex_init(&buf->lock);
 	filp->private_data = buf;
+	atomic_inc(&open_buffers);
 	return 0;
 }
 
@@ -249,6 +253,7 @@ static int testmem_release(struct inode *inode, struct file *filp)
 {
 	free_memory(filp->private_data);
 	kfree(filp->private_data);
+	atomic_dec(&open_buffers);
 	return 0;
 }
 

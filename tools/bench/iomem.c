@@ -2,6 +2,8 @@
 /* iomem DEVICE BAR: the cost of I/O memory, beside that of ordinary memory. */
 #include <err.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,6 +77,14 @@ static void start_afresh(void)
 	}
 	pd = ibv_alloc_pd(context);
 	MUST(pd);
+}
+
+/* Otherwise objects that the last sample freed would make the next one look smaller. */
+static void settle_memory(void)
+{
+	sleep(6);
+	MUST(!system("for cache in /sys/kernel/slab/*/shrink; do echo 1 >$cache; done"));
+	sleep(1);
 }
 
 /* In MB/s. With @bounce_to, each message is then copied there, as users do today. */
@@ -159,14 +169,15 @@ struct cost {
 };
 
 /* Of @count regions that fill a new mapping of the BAR, with all that the first one sets up. */
-static struct cost cost_from_nothing(size_t count, size_t size, int samples)
+static struct cost cost_from_nothing(size_t count, size_t size)
 {
 	static struct ibv_mr *mrs[MANY];
 	double times[SAMPLES], memory[SAMPLES];
 	char *bar = map_bar(count * size);
 
-	for (int i = 0; i < samples; i++) {
+	for (int i = 0; i < SAMPLES; i++) {
 		start_afresh();
+		settle_memory();
 		memory[i] = free_memory();
 		times[i] = now();
 		for (size_t j = 0; j < count; j++)
@@ -177,14 +188,15 @@ static struct cost cost_from_nothing(size_t count, size_t size, int samples)
 			MUST(!ibx_dereg_mr(mrs[j]));
 	}
 	munmap(bar, count * size);
-	return (struct cost){ median(times, samples), median(memory, samples) };
+	return (struct cost){ median(times, SAMPLES), median(memory, SAMPLES) };
 }
 
 static void measure_registration(void)
 {
 	char *ram = map_ram(64 * MiB), *bar;
-	struct cost small = cost_from_nothing(1, 64 * MiB, SAMPLES);
-	struct cost large = cost_from_nothing(1, 640 * MiB, SAMPLES);
+	struct cost small = cost_from_nothing(1, 64 * MiB);
+	struct cost large = cost_from_nothing(1, 640 * MiB);
+	struct cost power_of_two = cost_from_nothing(1, 512 * MiB);
 	double stock = time_call(reg_stock, ram, 64 * MiB);
 	struct ibv_mr *other;
 
@@ -198,14 +210,28 @@ static void measure_registration(void)
 	       FOR_INFORMATION, 0);
 	report(device, "time: 640 MiB / 64 MiB", large.time, small.time, "us", AT_MOST, 10);
 	report(device, "memory: 640 MiB / 64 MiB", large.memory, small.memory, "KiB", AT_MOST, 10);
-	report(device, "register 1 MiB of RAM: ibx_reg_mr / stock", time_call(reg, ram, MiB),
-	       time_call(reg_stock, ram, MiB), "us", AT_MOST, 1.05);
+	report(device, "memory: 512 MiB / 64 MiB", power_of_two.memory, small.memory, "KiB",
+	       FOR_INFORMATION, 0);
+}
+
+/* In turns, since the drivers' deferred work lands on whichever call comes next. */
+static void measure_ordinary_memory(void)
+{
+	double ours[11 * SAMPLES], stock[11 * SAMPLES];
+	char *ram = map_ram(MiB);
+
+	for (int i = 0; i < 11 * SAMPLES; i++) {
+		ours[i] = time_once(reg, ram, MiB);
+		stock[i] = time_once(reg_stock, ram, MiB);
+	}
+	report(device, "register 1 MiB of RAM: ibx_reg_mr / stock", median(ours, 11 * SAMPLES),
+	       median(stock, 11 * SAMPLES), "us", AT_MOST, 1.05);
 }
 
 static void measure_many_regions(void)
 {
-	struct cost few = cost_from_nothing(MANY / 10, 4 * KiB, 3);
-	struct cost many = cost_from_nothing(MANY, 4 * KiB, 3);
+	struct cost few = cost_from_nothing(MANY / 10, 4 * KiB);
+	struct cost many = cost_from_nothing(MANY, 4 * KiB);
 
 	report(device, "time: 10,000 regions / 1,000", many.time, few.time, "us", AT_MOST, 10);
 	report(device, "memory: 10,000 regions / 1,000", many.memory, few.memory, "KiB", AT_MOST,
@@ -221,9 +247,12 @@ int main(int argc, char **argv)
 	context = open_device_named(device);
 	MUST(context && ibx_revocation_fd() >= 0);
 
+	/* A heap that shrank and grew again would count as kernel memory. */
+	mallopt(M_TRIM_THRESHOLD, INT_MAX);
 	start_afresh();
 	measure_bandwidth();
 	measure_many_regions();
 	measure_registration();
+	measure_ordinary_memory();
 	return 0;
 }

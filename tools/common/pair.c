@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "tools/common/device.h"
 #include "tools/common/pair.h"
 
 #define TIMEOUT_MS 20000
@@ -40,36 +41,6 @@ static int create_end(struct pair_end *end, struct ibv_pd *pd)
 	return end->qp ? 0 : -1;
 }
 
-static int gid_rank(const struct ibv_gid_entry *entry)
-{
-	if (entry->gid_type != IBV_GID_TYPE_ROCE_V2)
-		return 1;
-	return IN6_IS_ADDR_V4MAPPED((const struct in6_addr *)entry->gid.raw) ? 3 : 2;
-}
-
-/* Picks, on the first active port, the GID that is likeliest to have a route to itself. */
-static int find_port(struct ibv_context *context, struct ibv_port_attr *port,
-		     struct ibv_gid_entry *best)
-{
-	struct ibv_gid_entry entry;
-	int rank = 0;
-
-	for (uint8_t number = 1; !rank && !ibv_query_port(context, number, port); number++) {
-		for (int i = 0; port->state == IBV_PORT_ACTIVE && i < port->gid_tbl_len; i++) {
-			if (ibv_query_gid_ex(context, number, i, &entry, 0) ||
-			    gid_rank(&entry) <= rank)
-				continue;
-			*best = entry;
-			rank = gid_rank(&entry);
-			if (rank == 3)
-				return 0;
-		}
-		if (rank)
-			return 0;
-	}
-	return set_errno(ENETDOWN);
-}
-
 static int connect_by_hand(struct ibv_qp *qp, uint32_t peer, const struct ibv_port_attr *port,
 			   const struct ibv_gid_entry *gid)
 {
@@ -86,8 +57,7 @@ static int connect_by_hand(struct ibv_qp *qp, uint32_t peer, const struct ibv_po
 		.timeout = 17,
 		.retry_cnt = 7,
 		.rnr_retry = 7,
-		.ah_attr = { .dlid = port->lid, .port_num = gid->port_num, .is_global = 1 },
-		.ah_attr.grh = { .dgid = gid->gid, .sgid_index = gid->gid_index, .hop_limit = 1 },
+		.ah_attr = path_to_self(port, gid),
 	};
 	int error;
 

@@ -15,16 +15,22 @@ enum {
 /* What is left of the command line after the options. */
 struct invocation {
 	bool json;
+	bool explain;
+	bool datagram;
 	int count;
 	char **args;
 };
 
 int command_info(const struct invocation *call);
+int command_ls(const struct invocation *call);
+int command_run(const struct invocation *call);
+int command_selfcheck(const struct invocation *call);
 
 const char *backend_name(uint32_t backend);
 
 /* output.c */
 __attribute__((format(printf, 1, 2))) int complain(const char *format, ...);
+int complain_of_node(void);
 const char *printable(const char *text);
 const char *size_in_words(uint64_t bytes);
 void json_add_text(json_object *object, const char *key, const char *text);

@@ -33,7 +33,7 @@ static const char *why_absent(const struct ibx_device_attr *attr)
 	case IBX_ABSENT_SWITCHED_OFF:
 		return "ib_annex was loaded with iomem=0";
 	default:
-		return "the driver is neither rxe nor siw";
+		return "the driver has no dma-buf MRs, and is neither rxe nor siw";
 	}
 }
 
@@ -47,6 +47,7 @@ const char *backend_name(uint32_t backend)
 	static const char *const names[] = {
 		[IBX_BACKEND_NONE] = "none",
 		[IBX_BACKEND_SOFT_MR] = "soft-mr",
+		[IBX_BACKEND_DMABUF] = "dma-buf",
 	};
 
 	return backend < ARRAY_SIZE(names) ? names[backend] : "unknown";
@@ -93,8 +94,10 @@ static void print_iomem(const struct ibx_device_attr *attr)
 	printf("    %-26s%s\n", "you are trusted", attr->trusted ? "yes" : "no");
 	printf("    %-26s%s in %" PRIu32 " runs\n", "largest region",
 	       size_in_words(attr->max_length), attr->max_runs);
-	printf("    %-26s%" PRIu64 " regions, %s\n", "limit for each user", attr->max_user_regions,
-	       size_in_words(attr->max_user_bytes));
+	printf("    %-26s%" PRIu64 " regions", "limit for each user", attr->max_user_regions);
+	if (attr->backend == IBX_BACKEND_SOFT_MR)
+		printf(", %s", size_in_words(attr->max_user_bytes));
+	putchar('\n');
 }
 
 /* Adds to @devices, or prints if that is NULL. */
@@ -133,7 +136,7 @@ int command_info(const struct invocation *call)
 	json_object *devices, *top;
 
 	if (ibx_revocation_fd() < 0)
-		return complain("%s", errno == ENOPKG ? ibx_strerror(errno) : strerror(errno));
+		return complain_of_node();
 	list = ibv_get_device_list(NULL);
 	if (!list)
 		return complain("cannot list RDMA devices: %s", strerror(errno));

@@ -12,12 +12,20 @@ static const struct command {
 	const char *name;
 	const char *usage;
 	const char *summary;
+	/* For getopt. */
+	const char *letters;
 	int min_args;
 	int max_args;
 	int (*run)(const struct invocation *call);
 } commands[] = {
-	{ "info", "[--json] [DEVICE]", "show what each device can do, and why not", 0, 1,
+	{ "info", "[--json] [DEVICE]", "show what each device can do, and why not", "hj", 0, 1,
 	  command_info },
+	{ "ls", "[--json]", "list regions of I/O memory", "hj", 0, 0, command_ls },
+	{ "run", "[--explain] [--] COMMAND [ARGUMENT...]",
+	  "let an unmodified program register I/O memory", "+he", 1, INT_MAX, command_run },
+	{ "selfcheck", "[--json] [--datagram] DEVICE [FILE]",
+	  "move data through I/O memory; it overwrites, then restores, 64 KiB of FILE", "hjd", 1, 2,
+	  command_selfcheck },
 };
 
 static void print_usage(FILE *stream)
@@ -38,6 +46,8 @@ static int run(const struct command *command, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "json", no_argument, NULL, 'j' },
+		{ "explain", no_argument, NULL, 'e' },
+		{ "datagram", no_argument, NULL, 'd' },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
@@ -45,14 +55,16 @@ static int run(const struct command *command, int argc, char **argv)
 	int option;
 
 	opterr = 0;
-	while ((option = getopt_long(argc, argv, "jh", options, NULL)) != -1) {
+	while ((option = getopt_long(argc, argv, command->letters, options, NULL)) != -1) {
 		if (option == 'h')
 			return print_command_usage(command, EXIT_SUCCESS);
-		if (option != 'j') {
+		if (!strchr(command->letters, option)) {
 			complain("unknown option '%s'", printable(argv[optind - 1]));
 			return print_command_usage(command, EXIT_USAGE);
 		}
-		call.json = true;
+		call.json |= option == 'j';
+		call.explain |= option == 'e';
+		call.datagram |= option == 'd';
 	}
 
 	call.count = argc - optind;

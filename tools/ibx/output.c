@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include <infiniband/annex.h>
 
 #include "ibx.h"
 
@@ -17,6 +21,12 @@ int complain(const char *format, ...)
 	va_end(args);
 	fputc('\n', stderr);
 	return EXIT_FAILURE;
+}
+
+/* After a failure to open one of the module's nodes. */
+int complain_of_node(void)
+{
+	return complain("%s", errno == ENOPKG ? ibx_strerror(errno) : strerror(errno));
 }
 
 /*

@@ -26,6 +26,9 @@
  *
  * read() returns whole &struct ib_annex_event records, as many as fit; poll()
  * and O_NONBLOCK work as usual.
+ *
+ * A shared mmap() gives up to IB_ANNEX_SCRATCH_SIZE bytes of the file's own
+ * RAM, mapped VM_PFNMAP, to try registration on.
  */
 #define IB_ANNEX_NODE "/dev/infiniband/annex"
 
@@ -36,15 +39,22 @@
 #define IB_ANNEX_REG_MR _IO(IB_ANNEX_IOCTL_TYPE, 0x82)
 #define IB_ANNEX_DESTROY_REGION _IO(IB_ANNEX_IOCTL_TYPE, 0x83)
 #define IB_ANNEX_QUERY_REGION _IO(IB_ANNEX_IOCTL_TYPE, 0x84)
+#define IB_ANNEX_EXPORT_DMABUF _IO(IB_ANNEX_IOCTL_TYPE, 0x85)
+#define IB_ANNEX_NEXT_REGION _IO(IB_ANNEX_IOCTL_TYPE, 0x86)
+
+#define IB_ANNEX_NO_DEVICE 0xffffffffU
+#define IB_ANNEX_SCRATCH_SIZE 65536
 
 /**
  * enum ib_annex_backend - how a device reaches I/O memory
  * @IB_ANNEX_BACKEND_NONE: It cannot.
  * @IB_ANNEX_BACKEND_SOFT_MR: Through IB_ANNEX_REG_MR.
+ * @IB_ANNEX_BACKEND_DMABUF: Through IB_ANNEX_EXPORT_DMABUF and a dma-buf MR.
  */
 enum ib_annex_backend {
 	IB_ANNEX_BACKEND_NONE = 0,
 	IB_ANNEX_BACKEND_SOFT_MR = 1,
+	IB_ANNEX_BACKEND_DMABUF = 2,
 };
 
 /**
@@ -191,6 +201,37 @@ struct ib_annex_reg_mr {
 };
 
 /**
+ * struct ib_annex_export_dmabuf - ioctl(IB_ANNEX_EXPORT_DMABUF)
+ * @size: sizeof(struct ib_annex_export_dmabuf)
+ * @flags: Must be 0.
+ * @addr: Start of the range. The dma-buf starts with the page that holds it.
+ * @length: Its length in bytes.
+ * @user_data: Returned in the region's event.
+ * @access: As for IB_ANNEX_REG_MR. Without local write the dma-buf is read-only.
+ * @device_index: A device whose removal revokes the region, or IB_ANNEX_NO_DEVICE.
+ * @out_region_id: Names the region in other commands.
+ * @out_fd: The dma-buf, close-on-exec.
+ *
+ * Makes a region that importers map through the DMA API, and that lasts until
+ * the dma-buf is released. The caller must be trusted. It fails as
+ * IB_ANNEX_REG_MR does, or with EMFILE.
+ *
+ * An importer gets EOPNOTSUPP if it needs struct pages, EHOSTUNREACH if it has
+ * no route to the memory or would bounce it, and ENODEV after a revocation.
+ */
+struct ib_annex_export_dmabuf {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__aligned_u64 user_data;
+	__u32 access;
+	__u32 device_index;
+	__u32 out_region_id;
+	__s32 out_fd;
+};
+
+/**
  * struct ib_annex_destroy_region - ioctl(IB_ANNEX_DESTROY_REGION)
  * @size: sizeof(struct ib_annex_destroy_region)
  * @flags: Must be 0.
@@ -232,6 +273,45 @@ struct ib_annex_query_region {
 	__u32 flags;
 	__u32 region_id;
 	__u32 out_revocation;
+};
+
+/**
+ * struct ib_annex_next_region - ioctl(IB_ANNEX_NEXT_REGION)
+ * @size: sizeof(struct ib_annex_next_region)
+ * @flags: Must be 0.
+ * @after_id: 0, then the last @out_region_id. ENOENT ends the list.
+ * @out_region_id: The next region, of any file.
+ * @out_uid: The user that it is charged to.
+ * @out_pid: The process that made it; 0 if that is in another PID namespace.
+ * @out_device_index: Its device, or IB_ANNEX_NO_DEVICE.
+ * @out_backend: &enum ib_annex_backend
+ * @out_access: &enum ib_uverbs_access_flags
+ * @out_revocation: &enum ib_annex_revocation
+ * @out_runs: How many physically contiguous pieces it has.
+ * @reserved: Must be 0.
+ * @out_length: Its length in bytes.
+ * @out_phys_start: Its lowest physical address.
+ * @out_phys_end: One past its highest.
+ *
+ * Without CAP_SYS_ADMIN, only the caller's user's regions are listed, and the
+ * physical addresses are 0.
+ */
+struct ib_annex_next_region {
+	__u32 size;
+	__u32 flags;
+	__u32 after_id;
+	__u32 out_region_id;
+	__u32 out_uid;
+	__u32 out_pid;
+	__u32 out_device_index;
+	__u32 out_backend;
+	__u32 out_access;
+	__u32 out_revocation;
+	__u32 out_runs;
+	__u32 reserved;
+	__aligned_u64 out_length;
+	__aligned_u64 out_phys_start;
+	__aligned_u64 out_phys_end;
 };
 
 /**

@@ -21,6 +21,7 @@ const char *ibx_strerror(int error);
 enum ibx_backend {
 	IBX_BACKEND_NONE = 0,
 	IBX_BACKEND_SOFT_MR = 1,
+	IBX_BACKEND_DMABUF = 2,
 };
 
 enum ibx_cap {
@@ -62,6 +63,12 @@ struct ibv_mr *ibx_reg_io_mr(struct ibv_pd *pd, void *addr, size_t length, uint6
 /* Takes any MR, and works after a revocation. */
 int ibx_dereg_mr(struct ibv_mr *mr);
 
+/*
+ * Returns a close-on-exec dma-buf of the pages that the range touches, so @addr
+ * is at its page offset. It is read-only without IBV_ACCESS_LOCAL_WRITE.
+ */
+int ibx_export_dmabuf(void *addr, size_t length, unsigned int access);
+
 /* 1 if some of the range is I/O memory, else 0. It touches no I/O memory. */
 int ibx_is_io_memory(const void *addr, size_t length);
 
@@ -77,10 +84,10 @@ enum ibx_revocation_reason {
 };
 
 struct ibx_revocation {
-	/* NULL if notices were dropped here: ask ibx_mr_revoked() about each MR. */
-	struct ibv_mr *mr;
+	struct ibv_mr *mr; /* NULL for a dma-buf, and for lost notices */
+	void *addr; /* as given to the call that made the region */
 	enum ibx_revocation_reason reason;
-	uint64_t lost;
+	uint64_t lost; /* if not 0, so many were dropped here: ask ibx_mr_revoked() */
 };
 
 /* Returns enum ibx_revocation_reason. An MR over ordinary memory is always live. */
@@ -96,6 +103,23 @@ int ibx_revocation_fd(void);
 int ibx_get_revocation(struct ibx_revocation *notice);
 
 const char *ibx_revocation_str(enum ibx_revocation_reason reason);
+
+struct ibx_region_info {
+	uint32_t id;
+	uint32_t uid;
+	uint32_t pid; /* 0 if it is in another PID namespace */
+	int32_t device_index; /* as ibv_get_device_index(), or -1 */
+	uint32_t backend; /* enum ibx_backend */
+	uint32_t access; /* enum ibv_access_flags */
+	uint32_t reason; /* enum ibx_revocation_reason */
+	uint32_t runs;
+	uint64_t length;
+	uint64_t phys_start; /* this and the next are 0 without CAP_SYS_ADMIN */
+	uint64_t phys_end;
+};
+
+/* Lists the user's regions, or everyone's. Start with @after_id 0; ENOENT is the end. */
+int ibx_next_region(uint32_t after_id, struct ibx_region_info *info, size_t size);
 
 #ifdef __cplusplus
 }

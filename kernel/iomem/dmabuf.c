@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * The back end for hardware: a dma-buf over the range.
+ *
+ * It cannot be fenced. The reservation lock ranks above reclaim, so importers
+ * hear of a revocation only from the worker, and those that pin may ignore it.
+ * To soften that, the mappings' files stay open while any importer has the
+ * memory mapped: most drivers free a buffer only when its file is released.
+ */
+#include <linux/dma-buf.h>
+#include <linux/dma-resv.h>
+#include <linux/file.h>
+#include <linux/module.h>
+#include <linux/slab.h>
+
+#include "iomem/dmabuf.h"
+#include "iomem/region.h"
+
+ANNEX_IMPORT_NS(DMA_BUF);
+
+struct export
+{
+	struct annex_region region;
+	u32 device_index;
+	/* It holds the region, and its release waits for any reaping. */
+	struct dma_buf *dmabuf;
+	bool revoked;
+
+	/* Covered by the reservation lock. */
+	unsigned long nr_mappings;
+	struct annex_range abandoned;
+};
+
+static struct export *to_export(struct annex_region *region)
+{
+	return container_of(region, struct export, region);
+}
+
+static int export_attach(struct dma_buf *dmabuf, struct dma_buf_attachment *attachment)
+{
+	return attachment->peer2peer ? 0 : -EOPNOTSUPP;
+}
+
+/* The memory never moves, but it may go. */
+static int export_pin(struct dma_buf_attachment *attachment)
+{
+	struct export *export = attachment->dmabuf->priv;
+
+	return READ_ONCE(export->revoked) ? -ENODEV : 0;
+}
+
+static void export_unpin(struct dma_buf_attachment *attachment)
+{
+}
+
+static struct sg_table *export_map(struct dma_buf_attachment *attachment,
+				   enum dma_data_direction direction)
+{
+	struct export *export = attachment->dmabuf->priv;
+	const struct annex_range *range = &export->region.range;
+	struct sg_table *table;
+
+	dma_resv_assert_held(export->dmabuf->resv);
+	if (READ_ONCE(export->revoked))
+		return ERR_PTR(-ENODEV);
+	if (!range->write && direction == DMA_FROM_DEVICE)
+		return ERR_PTR(-EACCES);
+
+	/* The RDMA core asks for both directions, whatever the MR's access. */
+	table = annex_dma_map(attachment->dev, range, range->write ? direction : DMA_TO_DEVICE);
+	if (!IS_ERR(table))
+		export->nr_mappings++;
+	return table;
+}
+
+static void release_files_if_unused(struct export *export)
+{
+	dma_resv_assert_held(export->dmabuf->resv);
+	if (!export->nr_mappings)
+		annex_range_clear(&export->abandoned);
+}
+
+static void export_unmap(struct dma_buf_attachment *attachment, struct sg_table *table,
+			 enum dma_data_direction direction)
+{
+	struct export *export = attachment->dmabuf->priv;
+
+	annex_dma_unmap(table);
+	export->nr_mappings--;
+	release_files_if_unused(export);
+}
+
+static void export_release(struct dma_buf *dmabuf)
+{
+	struct export *export = dmabuf->priv;
+
+	annex_region_destroy(&export->region);
+	annex_region_put(&export->region);
+}
+
+static const struct dma_buf_ops dmabuf_ops = {
+	.attach = export_attach,
+	.pin = export_pin,
+	.unpin = export_unpin,
+	.map_dma_buf = export_map,
+	.unmap_dma_buf = export_unmap,
+	.release = export_release,
+};
+
+static int export_bind(struct annex_region *region)
+{
+	u32 index = to_export(region)->device_index;
+	struct annex_device *device;
+	int ret;
+
+	if (index == IB_ANNEX_NO_DEVICE)
+		return annex_region_commit(region, NULL, NULL);
+
+	device = annex_device_enter(index);
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+	ret = annex_region_commit(region, device, NULL);
+	annex_device_leave(device);
+	return ret;
+}
+
+static void export_fence(struct annex_region *region)
+{
+	WRITE_ONCE(to_export(region)->revoked, true);
+}
+
+static void export_unbind(struct annex_region *region)
+{
+	struct export *export = to_export(region);
+	struct dma_resv *resv = export->dmabuf->resv;
+
+	dma_resv_lock(resv, NULL);
+	dma_buf_invalidate_mappings(export->dmabuf);
+	dma_resv_wait_timeout(resv, DMA_RESV_USAGE_BOOKKEEP, false, 10 * HZ);
+	annex_range_move(&export->abandoned, &region->range);
+	release_files_if_unused(export);
+	dma_resv_unlock(resv);
+}
+
+static const struct annex_region_ops region_ops = {
+	.backend = IB_ANNEX_BACKEND_DMABUF,
+	.bind = export_bind,
+	.fence = export_fence,
+	.unbind = export_unbind,
+};
+
+static int create_dmabuf(struct export *export)
+{
+	DEFINE_DMA_BUF_EXPORT_INFO(info);
+
+	info.ops = &dmabuf_ops;
+	info.size = annex_range_span(&export->region.range);
+	info.flags = export->region.range.write ? O_RDWR : O_RDONLY;
+	info.priv = export;
+	export->dmabuf = dma_buf_export(&info);
+	if (IS_ERR(export->dmabuf))
+		return PTR_ERR(export->dmabuf);
+
+	kref_get(&export->region.ref);
+	return 0;
+}
+
+static int start_and_reply(struct export *export, struct annex_call *call)
+{
+	struct ib_annex_export_dmabuf *request = annex_args(call);
+	int fd, ret;
+
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	if (fd < 0)
+		return fd;
+	ret = create_dmabuf(export);
+	if (ret)
+		goto err_put_fd;
+	ret = annex_region_start(&export->region);
+	if (ret)
+		goto err_put_dmabuf;
+
+	request->out_region_id = export->region.id;
+	request->out_fd = fd;
+	ret = annex_region_finish(&export->region, annex_reply(call));
+	if (ret)
+		goto err_put_dmabuf;
+	fd_install(fd, export->dmabuf->file);
+	return 0;
+
+err_put_dmabuf:
+	dma_buf_put(export->dmabuf);
+err_put_fd:
+	put_unused_fd(fd);
+	return ret;
+}
+
+int annex_export_dmabuf(struct annex_call *call)
+{
+	struct ib_annex_export_dmabuf *request = annex_args(call);
+	struct annex_range range;
+	struct export *export;
+	int ret;
+
+	ret = annex_range_init(&range, request->addr, request->length, request->access);
+	if (ret)
+		return ret;
+	if (annex_range_span(&range) > ANNEX_DMABUF_MAX_LENGTH)
+		return -EFBIG;
+	if (!annex_file_trusted(call->context))
+		return -EPERM;
+	range.max_runs = ANNEX_DMABUF_MAX_RUNS;
+	range.hold_files = true;
+
+	BUILD_BUG_ON(offsetof(struct export, region));
+	export = kzalloc(sizeof(*export), GFP_KERNEL_ACCOUNT);
+	if (!export)
+		return -ENOMEM;
+
+	annex_region_init(&export->region, &region_ops, call->context, request->user_data);
+	export->region.range = range;
+	export->device_index = request->device_index;
+	ret = start_and_reply(export, call);
+	annex_region_put(&export->region);
+	return ret;
+}

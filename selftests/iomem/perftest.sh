@@ -1,0 +1,48 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# Debian's perftest, unmodified, with its buffer in a BAR.
+# shellcheck disable=SC2317
+# shellcheck source=selftests/common/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+# exchange DRIVER PROGRAM END [WRAPPER...]: END, server or client, uses the BAR.
+exchange()
+{
+	local device=IBX_TEST_$1 address=IBX_TEST_$1_ADDRESS end=$3 server status=0
+	local common=("$2" -d "${!device}" -R -F -s 65536 -n 20 -t 8 -p $((20000 + RANDOM % 9000)))
+	local on_server=() on_client=()
+
+	[[ $end == client ]] || on_server=(--mmap="$IBX_TEST_LARGE_BAR")
+	[[ $end == server ]] || on_client=(--mmap="$IBX_TEST_LARGE_BAR")
+	shift 3
+	timeout 60 "$@" "${common[@]}" "${on_server[@]}" &
+	server=$!
+	until [[ $(rdma resource show cm_id) == *LISTEN* ]]; do
+		kill -0 $server
+		sleep 0.1
+	done
+	timeout 60 "$@" "${common[@]}" "${on_client[@]}" "${!address}" || status=$?
+	((status == 0)) || kill $server 2>/dev/null || true
+	wait $server && return $status
+}
+
+# passes DRIVER PROGRAM
+passes()
+{
+	need "IBX_TEST_$1" "IBX_TEST_$1_ADDRESS" IBX_TEST_LARGE_BAR
+	expect_output 0 '65536 +20 ' exchange "$1" "$2" server ibx run
+	expect_output 0 '65536 +20 ' exchange "$1" "$2" client ibx run
+}
+
+# fails_unaided DRIVER
+fails_unaided()
+{
+	need "IBX_TEST_$1" "IBX_TEST_$1_ADDRESS" IBX_TEST_LARGE_BAR
+	expect_output '[1-9]*' "Couldn't allocate MR" exchange "$1" ib_write_bw client
+}
+
+tests=()
+for driver in RXE SIW; do
+	tests+=("fails_unaided $driver" "passes $driver ib_"{read,write,send}_bw)
+done
+run_tests "${tests[@]}"

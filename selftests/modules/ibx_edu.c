@@ -1,0 +1,420 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Test only: QEMU's edu DMA engine as an RDMA device that has dma-buf MRs and
+ * nothing else. It speaks enough of efa's ABI for the stock provider to drive
+ * it, so registration takes the whole path that it would on hardware.
+ */
+#include <linux/dma-buf.h>
+#include <linux/dma-resv.h>
+#include <linux/iommu.h>
+#include <linux/iopoll.h>
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/pci.h>
+#include <rdma/efa-abi.h>
+#include <rdma/ib_umem.h>
+#include <rdma/ib_verbs.h>
+
+#include "ibx_edu.h"
+#include "test_compat.h"
+
+#define REG_DMA_SOURCE 0x80
+#define REG_DMA_DESTINATION 0x88
+#define REG_DMA_COUNT 0x90
+#define REG_DMA_COMMAND 0x98
+#define DMA_RUN BIT(0)
+#define DMA_TO_MEMORY BIT(1)
+#define DEVICE_BUFFER 0x40000
+
+struct edu {
+	struct ib_device ibdev;
+};
+
+struct edu_pd {
+	struct ib_pd ibpd;
+};
+
+struct edu_context {
+	struct ib_ucontext ibcontext;
+};
+
+struct edu_mr {
+	struct ib_mr ibmr;
+	struct ib_umem_dmabuf *umem;
+	u64 first_page_iova;
+};
+
+/* Covers the rest. There is one device at most. */
+static DEFINE_MUTEX(lock);
+static DEFINE_XARRAY_ALLOC1(mrs);
+static struct pci_dev *engine;
+static void __iomem *registers;
+static enum edu_importer importer;
+
+static void dynamic_invalidate(struct dma_buf_attachment *attachment)
+{
+	ib_umem_dmabuf_unmap_pages(attachment->importer_priv);
+}
+
+static const struct dma_buf_attach_ops dynamic_ops = {
+	.allow_peer2peer = true,
+	.invalidate_mappings = dynamic_invalidate,
+};
+
+/* Each DMA runs under the reservation lock, so none is under way. */
+static void stop_using(void *context)
+{
+}
+
+static struct dma_resv *resv_of(struct ib_umem_dmabuf *umem)
+{
+	return umem->attach->dmabuf->resv;
+}
+
+static struct ib_umem_dmabuf *import(struct ib_device *ibdev, u64 offset, u64 length, int fd,
+				     int access)
+{
+	struct ib_umem_dmabuf *umem;
+	int ret = 0;
+
+	if (importer == EDU_PINNED)
+		return ib_umem_dmabuf_get_pinned(ibdev, offset, length, fd, access);
+
+	if (importer == EDU_REVOCABLE)
+		umem = ib_umem_dmabuf_get_pinned_revocable_and_lock(ibdev, offset, length, fd,
+								    access);
+	else
+		umem = ib_umem_dmabuf_get(ibdev, offset, length, fd, access, &dynamic_ops);
+	if (IS_ERR(umem))
+		return umem;
+
+	if (importer == EDU_REVOCABLE) {
+		ib_umem_dmabuf_set_revoke_locked(umem, stop_using, NULL);
+	} else {
+		dma_resv_lock(resv_of(umem), NULL);
+		ret = ib_umem_dmabuf_map_pages(umem);
+	}
+	dma_resv_unlock(resv_of(umem));
+	if (!ret)
+		return umem;
+	ib_umem_release(&umem->umem);
+	return ERR_PTR(ret);
+}
+
+static struct ib_mr *edu_reg_dmabuf(struct ib_pd *pd, u64 offset, u64 length, u64 iova, int fd,
+				    int access, REG_DMABUF_TAIL)
+{
+	struct edu_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	int ret;
+
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+
+	mr->first_page_iova = iova & PAGE_MASK;
+	mutex_lock(&lock);
+	mr->umem = import(pd->device, offset, length, fd, access);
+	ret = PTR_ERR_OR_ZERO(mr->umem) ?:
+		      xa_alloc(&mrs, &mr->ibmr.lkey, mr, xa_limit_31b, GFP_KERNEL);
+	mutex_unlock(&lock);
+	if (!ret) {
+		mr->ibmr.rkey = mr->ibmr.lkey;
+		return &mr->ibmr;
+	}
+
+	if (!IS_ERR(mr->umem))
+		ib_umem_release(&mr->umem->umem);
+	kfree(mr);
+	return ERR_PTR(ret);
+}
+
+static int edu_dereg(struct ib_mr *ibmr, struct ib_udata *udata)
+{
+	struct edu_mr *mr = container_of(ibmr, struct edu_mr, ibmr);
+
+	mutex_lock(&lock);
+	xa_erase(&mrs, ibmr->lkey);
+	mutex_unlock(&lock);
+	ib_umem_release(&mr->umem->umem);
+	kfree(mr);
+	return 0;
+}
+
+static int run_dma(dma_addr_t addr, u32 buffer_offset, u32 size, bool to_memory)
+{
+	u32 command;
+
+	writeq(addr, registers + (to_memory ? REG_DMA_DESTINATION : REG_DMA_SOURCE));
+	writeq(DEVICE_BUFFER + buffer_offset,
+	       registers + (to_memory ? REG_DMA_SOURCE : REG_DMA_DESTINATION));
+	writeq(size, registers + REG_DMA_COUNT);
+	writeq(DMA_RUN | (to_memory ? DMA_TO_MEMORY : 0), registers + REG_DMA_COMMAND);
+	return readl_poll_timeout(registers + REG_DMA_COMMAND, command, !(command & DMA_RUN), 20000,
+				  20 * USEC_PER_SEC);
+}
+
+static int dma_each_segment(struct edu_mr *mr, u64 iova, u32 length, bool to_memory)
+{
+	u64 skip = iova - mr->first_page_iova;
+	struct scatterlist *sg;
+	u32 done = 0, size;
+	int i, ret;
+
+	for_each_sgtable_dma_sg(&mr->umem->umem.sgt_append.sgt, sg, i) {
+		if (skip >= sg_dma_len(sg)) {
+			skip -= sg_dma_len(sg);
+			continue;
+		}
+		size = min_t(u64, length - done, sg_dma_len(sg) - skip);
+		ret = run_dma(sg_dma_address(sg) + skip, done, size, to_memory);
+		done += size;
+		skip = 0;
+		if (ret || done == length)
+			return ret;
+	}
+	return -ERANGE;
+}
+
+static int dma_with_mr(u32 key, u64 iova, u32 length, bool to_memory)
+{
+	struct edu_mr *mr = xa_load(&mrs, key);
+	int ret;
+
+	if (!mr || !length || length > EDU_MAX_COPY)
+		return -EINVAL;
+
+	dma_resv_lock(resv_of(mr->umem), NULL);
+	ret = ib_umem_dmabuf_map_pages(mr->umem) ? -EKEYREVOKED :
+						   dma_each_segment(mr, iova, length, to_memory);
+	dma_resv_unlock(resv_of(mr->umem));
+	return ret;
+}
+
+static int describe(struct edu_describe *result)
+{
+	struct edu_mr *mr = xa_load(&mrs, result->key);
+	struct scatterlist *sg;
+	int i;
+
+	if (!mr)
+		return -EINVAL;
+
+	*result = (struct edu_describe){};
+	dma_resv_lock(resv_of(mr->umem), NULL);
+	if (mr->umem->sgt) {
+		for_each_sgtable_dma_sg(&mr->umem->umem.sgt_append.sgt, sg, i) {
+			if (!result->out_segments++)
+				result->out_first_dma = sg_dma_address(sg);
+			result->out_longest = max_t(u64, result->out_longest, sg_dma_len(sg));
+			result->out_total += sg_dma_len(sg);
+		}
+	}
+	dma_resv_unlock(resv_of(mr->umem));
+	return 0;
+}
+
+static int translate(struct edu_translate *result)
+{
+	struct iommu_domain *domain = iommu_get_domain_for_dev(&engine->dev);
+
+	result->out_has_iommu = domain && iommu_is_dma_domain(domain);
+	result->out_physical = result->out_has_iommu ? iommu_iova_to_phys(domain, result->dma) :
+						       result->dma;
+	return 0;
+}
+
+union edu_args {
+	struct edu_copy copy;
+	struct edu_describe describe;
+	struct edu_translate translate;
+};
+
+static int run_command(unsigned int command, unsigned long arg, union edu_args *args)
+{
+	struct edu_copy *copy = &args->copy;
+
+	switch (command) {
+	case EDU_SET_IMPORTER:
+		if (arg == EDU_REVOCABLE && !TEST_HAS_REVOCABLE_IMPORT)
+			return -EOPNOTSUPP;
+		importer = arg;
+		return 0;
+	case EDU_SET_DMA_BITS:
+		return dma_set_mask(&engine->dev, GENMASK_ULL(clamp(arg, 32UL, 64UL) - 1, 0));
+	case EDU_COPY:
+		return dma_with_mr(copy->from_key, copy->from_iova, copy->length, false) ?:
+			       dma_with_mr(copy->to_key, copy->to_iova, copy->length, true);
+	case EDU_DESCRIBE:
+		return describe(&args->describe);
+	case EDU_TRANSLATE:
+		return translate(&args->translate);
+	default:
+		return -ENOTTY;
+	}
+}
+
+static long edu_ioctl(struct file *filp, unsigned int command, unsigned long arg)
+{
+	union edu_args args;
+	size_t size = min_t(size_t, _IOC_SIZE(command), sizeof(args));
+	int ret;
+
+	if (copy_from_user(&args, (void __user *)arg, size))
+		return -EFAULT;
+	mutex_lock(&lock);
+	ret = engine ? run_command(command, arg, &args) : -ENODEV;
+	mutex_unlock(&lock);
+	return !ret && copy_to_user((void __user *)arg, &args, size) ? -EFAULT : ret;
+}
+
+static const struct file_operations edu_fops = { .owner = THIS_MODULE,
+						 .unlocked_ioctl = edu_ioctl };
+
+static struct miscdevice node = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = KBUILD_MODNAME,
+	.fops = &edu_fops,
+};
+
+static int edu_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
+			    struct ib_udata *udata)
+{
+	*attr = (struct ib_device_attr){ .max_mr_size = U64_MAX, .max_qp = 1, .max_pd = 1024 };
+	return 0;
+}
+
+static int edu_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
+{
+	attr->state = IB_PORT_DOWN;
+	attr->max_mtu = IB_MTU_256;
+	attr->active_mtu = IB_MTU_256;
+	attr->gid_tbl_len = 1;
+	return 0;
+}
+
+static int edu_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *gid)
+{
+	*gid = (union ib_gid){ .raw = { 0xfe, 0x80, [15] = 1 } };
+	return 0;
+}
+
+static int edu_port_immutable(struct ib_device *ibdev, u32 port, struct ib_port_immutable *fixed)
+{
+	fixed->gid_tbl_len = 1;
+	return 0;
+}
+
+static int edu_alloc_context(struct ib_ucontext *context, struct ib_udata *udata)
+{
+	struct efa_ibv_alloc_ucontext_resp reply = {
+		.cmds_supp_udata_mask = EFA_USER_CMDS_SUPP_UDATA_CREATE_AH,
+	};
+
+	return ib_copy_to_udata(udata, &reply, min(sizeof(reply), udata->outlen));
+}
+
+static void edu_drop_context(struct ib_ucontext *context)
+{
+}
+
+static int edu_pd_needs_nothing(struct ib_pd *pd, struct ib_udata *udata)
+{
+	return 0;
+}
+
+static const struct ib_device_ops edu_ops = {
+	.owner = THIS_MODULE,
+	.driver_id = RDMA_DRIVER_EFA,
+	.uverbs_abi_ver = EFA_UVERBS_ABI_VERSION,
+	.alloc_pd = edu_pd_needs_nothing,
+	.alloc_ucontext = edu_alloc_context,
+	.dealloc_pd = edu_pd_needs_nothing,
+	.dealloc_ucontext = edu_drop_context,
+	.dereg_mr = edu_dereg,
+	.disassociate_ucontext = edu_drop_context,
+	.get_port_immutable = edu_port_immutable,
+	.query_device = edu_query_device,
+	.query_gid = edu_query_gid,
+	.query_port = edu_query_port,
+	.reg_user_mr_dmabuf = edu_reg_dmabuf,
+	INIT_RDMA_OBJ_SIZE(ib_pd, edu_pd, ibpd),
+	INIT_RDMA_OBJ_SIZE(ib_ucontext, edu_context, ibcontext),
+};
+
+static void set_engine(struct pci_dev *pdev)
+{
+	mutex_lock(&lock);
+	engine = pdev;
+	registers = pdev ? pcim_iomap(pdev, 0, 0) : NULL;
+	mutex_unlock(&lock);
+}
+
+static int edu_probe(struct pci_dev *pdev, const struct pci_device_id *id)
+{
+	struct edu *edu;
+	int ret;
+
+	ret = pcim_enable_device(pdev) ?: dma_set_mask(&pdev->dev, DMA_BIT_MASK(64));
+	if (ret)
+		return ret;
+	pci_set_master(pdev);
+	dma_set_max_seg_size(&pdev->dev, UINT_MAX);
+
+	edu = ib_alloc_device(edu, ibdev);
+	if (!edu)
+		return -ENOMEM;
+	edu->ibdev.node_type = RDMA_NODE_UNSPECIFIED;
+	edu->ibdev.phys_port_cnt = 1;
+	edu->ibdev.num_comp_vectors = 1;
+	edu->ibdev.dev.parent = &pdev->dev;
+	ib_set_device_ops(&edu->ibdev, &edu_ops);
+	ret = ib_register_device(&edu->ibdev, "edu%d", &pdev->dev);
+	if (ret) {
+		ib_dealloc_device(&edu->ibdev);
+		return ret;
+	}
+	pci_set_drvdata(pdev, edu);
+	set_engine(pdev);
+	return 0;
+}
+
+static void edu_remove(struct pci_dev *pdev)
+{
+	struct edu *edu = pci_get_drvdata(pdev);
+
+	set_engine(NULL);
+	ib_unregister_device(&edu->ibdev);
+	ib_dealloc_device(&edu->ibdev);
+}
+
+static const struct pci_device_id edu_ids[] = { { PCI_DEVICE(0x1234, 0x11e8) }, {} };
+
+static struct pci_driver edu_driver = {
+	.name = KBUILD_MODNAME,
+	.id_table = edu_ids,
+	.probe = edu_probe,
+	.remove = edu_remove,
+};
+
+static int __init edu_init(void)
+{
+	int ret = misc_register(&node);
+
+	if (ret)
+		return ret;
+	ret = pci_register_driver(&edu_driver);
+	if (ret)
+		misc_deregister(&node);
+	return ret;
+}
+
+static void __exit edu_exit(void)
+{
+	pci_unregister_driver(&edu_driver);
+	misc_deregister(&node);
+}
+
+module_init(edu_init);
+module_exit(edu_exit);
+
+MODULE_DESCRIPTION("Test-only dma-buf importer for ib_annex");
+MODULE_LICENSE("Dual BSD/GPL");

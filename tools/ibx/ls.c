@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* ibx ls */
+#include <errno.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <infiniband/annex.h>
+
+#include "ibx.h"
+
+static const struct right {
+	uint32_t bit;
+	char letter;
+	const char *name;
+} rights[] = {
+	{ IBV_ACCESS_LOCAL_WRITE, 'l', "local_write" },
+	{ IBV_ACCESS_REMOTE_READ, 'r', "remote_read" },
+	{ IBV_ACCESS_REMOTE_WRITE, 'w', "remote_write" },
+	{ IBV_ACCESS_REMOTE_ATOMIC, 'a', "remote_atomic" },
+};
+
+/* These three return NULL for what cannot be told. */
+static const char *device_name(struct ibv_device **devices, int index)
+{
+	for (; index >= 0 && devices && *devices; devices++)
+		if (ibv_get_device_index(*devices) == index)
+			return ibv_get_device_name(*devices);
+	return NULL;
+}
+
+static const char *command_name(uint32_t pid)
+{
+	static char name[32];
+	char path[32];
+	size_t length;
+	FILE *comm;
+
+	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/comm", pid);
+	comm = fopen(path, "re");
+	if (!comm)
+		return NULL;
+	length = fread(name, 1, sizeof(name), comm);
+	fclose(comm);
+	if (!length)
+		return NULL;
+	name[length - 1] = '\0';
+	return name;
+}
+
+/* A lookup may go over the network, and one user's regions tend to come together. */
+static const char *user_name(uint32_t uid)
+{
+	static struct passwd *last;
+
+	if (!last || last->pw_uid != uid)
+		last = getpwuid(uid);
+	return last ? last->pw_name : NULL;
+}
+
+static json_object *region_as_json(const struct ibx_region_info *info, const char *device)
+{
+	json_object *region = json_object_new_object(), *access = json_object_new_array();
+	json_object *physical = NULL;
+	char address[24];
+
+	for (size_t i = 0; i < ARRAY_SIZE(rights); i++)
+		if (info->access & rights[i].bit)
+			json_object_array_add(access, json_object_new_string(rights[i].name));
+	if (info->phys_end) {
+		physical = json_object_new_object();
+		snprintf(address, sizeof(address), "0x%" PRIx64, info->phys_start);
+		json_add_text(physical, "start", address);
+		snprintf(address, sizeof(address), "0x%" PRIx64, info->phys_end - 1);
+		json_add_text(physical, "last", address);
+	}
+
+	json_add_number(region, "id", info->id);
+	json_add_number(region, "uid", info->uid);
+	json_add_text(region, "user", user_name(info->uid));
+	json_add_number(region, "pid", info->pid);
+	json_add_text(region, "command", command_name(info->pid));
+	json_add_text(region, "device", device);
+	json_add_text(region, "backend", backend_name(info->backend));
+	json_add_text(region, "state", ibx_revocation_str(info->reason));
+	json_object_object_add(region, "access", access);
+	json_add_number(region, "length", info->length);
+	json_add_number(region, "runs", info->runs);
+	json_object_object_add(region, "physical", physical);
+	return region;
+}
+
+static void print_region(const struct ibx_region_info *info, const char *device)
+{
+	printf("%-6" PRIu32 " ", info->id);
+	if (user_name(info->uid))
+		printf("%-10s ", printable(user_name(info->uid)));
+	else
+		printf("%-10" PRIu32 " ", info->uid);
+	printf("%-7" PRIu32 " %-15s ", info->pid, printable(command_name(info->pid) ?: "-"));
+	printf("%-10s %-8s %-14s ", printable(device ?: "-"), backend_name(info->backend),
+	       ibx_revocation_str(info->reason));
+	for (size_t i = 0; i < ARRAY_SIZE(rights); i++)
+		putchar(info->access & rights[i].bit ? rights[i].letter : '-');
+	printf("   %-11s %-5" PRIu32 " ", size_in_words(info->length), info->runs);
+	if (info->phys_end)
+		printf("0x%" PRIx64 "-0x%" PRIx64 "\n", info->phys_start, info->phys_end - 1);
+	else
+		puts("-");
+}
+
+int command_ls(const struct invocation *call)
+{
+	struct ibx_region_info info = {};
+	struct ibv_device **devices;
+	json_object *top, *regions;
+	int error;
+
+	if (ibx_revocation_fd() < 0)
+		return complain_of_node();
+
+	devices = ibv_get_device_list(NULL);
+	top = json_object_new_object();
+	regions = json_object_new_array();
+	json_object_object_add(top, "regions", regions);
+	if (!call->json)
+		puts("ID     USER       PID     COMMAND         DEVICE     BACKEND  STATE          ACCESS LENGTH      RUNS  PHYSICAL");
+
+	while (!ibx_next_region(info.id, &info, sizeof(info))) {
+		const char *device = device_name(devices, info.device_index);
+
+		if (call->json)
+			json_object_array_add(regions, region_as_json(&info, device));
+		else
+			print_region(&info, device);
+	}
+	error = errno;
+	if (devices)
+		ibv_free_device_list(devices);
+
+	if (error == ENOENT && call->json)
+		json_print(top);
+	else
+		json_object_put(top);
+	return error == ENOENT ? EXIT_SUCCESS :
+				 complain("cannot list regions: %s", strerror(error));
+}
