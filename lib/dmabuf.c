@@ -6,8 +6,8 @@
 
 static int export_range(struct ib_annex_reg_mr *request)
 {
-	struct ib_annex_export_dmabuf export = {
-		.size = sizeof(export),
+	struct ib_annex_export_dmabuf args = {
+		.size = sizeof(args),
 		.addr = request->addr,
 		.length = request->length,
 		.user_data = request->user_data,
@@ -15,10 +15,10 @@ static int export_range(struct ib_annex_reg_mr *request)
 		.device_index = request->device_index,
 	};
 
-	if (node_ioctl(IB_ANNEX_EXPORT_DMABUF, &export))
+	if (node_ioctl(IB_ANNEX_EXPORT_DMABUF, &args))
 		return -1;
-	request->out_region_id = export.out_region_id;
-	return export.out_fd;
+	request->out_region_id = args.out_region_id;
+	return args.out_fd;
 }
 
 int ibx_export_dmabuf(void *addr, size_t length, unsigned int access)

@@ -24,6 +24,6 @@ void (*probe)(struct dma_buf *) = dma_buf_invalidate_mappings;
 #ifdef PROBE_QUOTED_NAMESPACES
 /* Only kernels that expect a string leave the quotes out of the result. */
 #undef MODULE_INFO
-#define MODULE_INFO(tag, text) static_assert(sizeof(text) == sizeof("NS"))
+#define MODULE_INFO(tag, text) static_assert(sizeof(text) == sizeof("NS"), #tag)
 MODULE_IMPORT_NS("NS");
 #endif

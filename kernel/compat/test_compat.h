@@ -23,7 +23,7 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 #else
 #define TEST_HAS_REVOCABLE_IMPORT 0
 #define ib_umem_dmabuf_get_pinned_revocable_and_lock(...) ERR_PTR(-EOPNOTSUPP)
-#define ib_umem_dmabuf_set_revoke_locked(umem, revoke, context) ((void)(revoke))
+#define ib_umem_dmabuf_set_revoke_locked(umem, revoke, context) ((void)(umem), (revoke)(context))
 #endif
 
 /* What follows the access flags in reg_user_mr_dmabuf(). */

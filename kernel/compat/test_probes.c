@@ -19,7 +19,7 @@ void *probe = ib_umem_dmabuf_get_pinned_revocable_and_lock;
 
 #ifdef PROBE_REG_DMABUF_WITH_ATTRS
 struct ib_mr *reg(struct ib_pd *, u64, u64, u64, int, int, struct uverbs_attr_bundle *);
-struct ib_device_ops probe = { .reg_user_mr_dmabuf = reg };
+const struct ib_device_ops probe = { .reg_user_mr_dmabuf = reg };
 #endif
 
 #ifdef PROBE_REG_DMABUF_WITH_DMAH

@@ -18,8 +18,7 @@
 
 ANNEX_IMPORT_NS(DMA_BUF);
 
-struct export
-{
+struct exporter {
 	struct annex_region region;
 	u32 device_index;
 	/* It holds the region, and its release waits for any reaping. */
@@ -31,9 +30,9 @@ struct export
 	struct annex_range abandoned;
 };
 
-static struct export *to_export(struct annex_region *region)
+static struct exporter *to_exporter(struct annex_region *region)
 {
-	return container_of(region, struct export, region);
+	return container_of(region, struct exporter, region);
 }
 
 static int export_attach(struct dma_buf *dmabuf, struct dma_buf_attachment *attachment)
@@ -44,9 +43,9 @@ static int export_attach(struct dma_buf *dmabuf, struct dma_buf_attachment *atta
 /* The memory never moves, but it may go. */
 static int export_pin(struct dma_buf_attachment *attachment)
 {
-	struct export *export = attachment->dmabuf->priv;
+	struct exporter *exporter = attachment->dmabuf->priv;
 
-	return READ_ONCE(export->revoked) ? -ENODEV : 0;
+	return READ_ONCE(exporter->revoked) ? -ENODEV : 0;
 }
 
 static void export_unpin(struct dma_buf_attachment *attachment)
@@ -56,12 +55,12 @@ static void export_unpin(struct dma_buf_attachment *attachment)
 static struct sg_table *export_map(struct dma_buf_attachment *attachment,
 				   enum dma_data_direction direction)
 {
-	struct export *export = attachment->dmabuf->priv;
-	const struct annex_range *range = &export->region.range;
+	struct exporter *exporter = attachment->dmabuf->priv;
+	const struct annex_range *range = &exporter->region.range;
 	struct sg_table *table;
 
-	dma_resv_assert_held(export->dmabuf->resv);
-	if (READ_ONCE(export->revoked))
+	dma_resv_assert_held(exporter->dmabuf->resv);
+	if (READ_ONCE(exporter->revoked))
 		return ERR_PTR(-ENODEV);
 	if (!range->write && direction == DMA_FROM_DEVICE)
 		return ERR_PTR(-EACCES);
@@ -69,33 +68,33 @@ static struct sg_table *export_map(struct dma_buf_attachment *attachment,
 	/* The RDMA core asks for both directions, whatever the MR's access. */
 	table = annex_dma_map(attachment->dev, range, range->write ? direction : DMA_TO_DEVICE);
 	if (!IS_ERR(table))
-		export->nr_mappings++;
+		exporter->nr_mappings++;
 	return table;
 }
 
-static void release_files_if_unused(struct export *export)
+static void release_files_if_unused(struct exporter *exporter)
 {
-	dma_resv_assert_held(export->dmabuf->resv);
-	if (!export->nr_mappings)
-		annex_range_clear(&export->abandoned);
+	dma_resv_assert_held(exporter->dmabuf->resv);
+	if (!exporter->nr_mappings)
+		annex_range_clear(&exporter->abandoned);
 }
 
 static void export_unmap(struct dma_buf_attachment *attachment, struct sg_table *table,
 			 enum dma_data_direction direction)
 {
-	struct export *export = attachment->dmabuf->priv;
+	struct exporter *exporter = attachment->dmabuf->priv;
 
 	annex_dma_unmap(table);
-	export->nr_mappings--;
-	release_files_if_unused(export);
+	exporter->nr_mappings--;
+	release_files_if_unused(exporter);
 }
 
 static void export_release(struct dma_buf *dmabuf)
 {
-	struct export *export = dmabuf->priv;
+	struct exporter *exporter = dmabuf->priv;
 
-	annex_region_destroy(&export->region);
-	annex_region_put(&export->region);
+	annex_region_destroy(&exporter->region);
+	annex_region_put(&exporter->region);
 }
 
 static const struct dma_buf_ops dmabuf_ops = {
@@ -109,7 +108,7 @@ static const struct dma_buf_ops dmabuf_ops = {
 
 static int export_bind(struct annex_region *region)
 {
-	u32 index = to_export(region)->device_index;
+	u32 index = to_exporter(region)->device_index;
 	struct annex_device *device;
 	int ret;
 
@@ -126,19 +125,19 @@ static int export_bind(struct annex_region *region)
 
 static void export_fence(struct annex_region *region)
 {
-	WRITE_ONCE(to_export(region)->revoked, true);
+	WRITE_ONCE(to_exporter(region)->revoked, true);
 }
 
 static void export_unbind(struct annex_region *region)
 {
-	struct export *export = to_export(region);
-	struct dma_resv *resv = export->dmabuf->resv;
+	struct exporter *exporter = to_exporter(region);
+	struct dma_resv *resv = exporter->dmabuf->resv;
 
 	dma_resv_lock(resv, NULL);
-	dma_buf_invalidate_mappings(export->dmabuf);
+	dma_buf_invalidate_mappings(exporter->dmabuf);
 	dma_resv_wait_timeout(resv, DMA_RESV_USAGE_BOOKKEEP, false, 10 * HZ);
-	annex_range_move(&export->abandoned, &region->range);
-	release_files_if_unused(export);
+	annex_range_move(&exporter->abandoned, &region->range);
+	release_files_if_unused(exporter);
 	dma_resv_unlock(resv);
 }
 
@@ -149,23 +148,23 @@ static const struct annex_region_ops region_ops = {
 	.unbind = export_unbind,
 };
 
-static int create_dmabuf(struct export *export)
+static int create_dmabuf(struct exporter *exporter)
 {
 	DEFINE_DMA_BUF_EXPORT_INFO(info);
 
 	info.ops = &dmabuf_ops;
-	info.size = annex_range_span(&export->region.range);
-	info.flags = export->region.range.write ? O_RDWR : O_RDONLY;
-	info.priv = export;
-	export->dmabuf = dma_buf_export(&info);
-	if (IS_ERR(export->dmabuf))
-		return PTR_ERR(export->dmabuf);
+	info.size = annex_range_span(&exporter->region.range);
+	info.flags = exporter->region.range.write ? O_RDWR : O_RDONLY;
+	info.priv = exporter;
+	exporter->dmabuf = dma_buf_export(&info);
+	if (IS_ERR(exporter->dmabuf))
+		return PTR_ERR(exporter->dmabuf);
 
-	kref_get(&export->region.ref);
+	kref_get(&exporter->region.ref);
 	return 0;
 }
 
-static int start_and_reply(struct export *export, struct annex_call *call)
+static int start_and_reply(struct exporter *exporter, struct annex_call *call)
 {
 	struct ib_annex_export_dmabuf *request = annex_args(call);
 	int fd, ret;
@@ -173,23 +172,23 @@ static int start_and_reply(struct export *export, struct annex_call *call)
 	fd = get_unused_fd_flags(O_CLOEXEC);
 	if (fd < 0)
 		return fd;
-	ret = create_dmabuf(export);
+	ret = create_dmabuf(exporter);
 	if (ret)
 		goto err_put_fd;
-	ret = annex_region_start(&export->region);
+	ret = annex_region_start(&exporter->region);
 	if (ret)
 		goto err_put_dmabuf;
 
-	request->out_region_id = export->region.id;
+	request->out_region_id = exporter->region.id;
 	request->out_fd = fd;
-	ret = annex_region_finish(&export->region, annex_reply(call));
+	ret = annex_region_finish(&exporter->region, annex_reply(call));
 	if (ret)
 		goto err_put_dmabuf;
-	fd_install(fd, export->dmabuf->file);
+	fd_install(fd, exporter->dmabuf->file);
 	return 0;
 
 err_put_dmabuf:
-	dma_buf_put(export->dmabuf);
+	dma_buf_put(exporter->dmabuf);
 err_put_fd:
 	put_unused_fd(fd);
 	return ret;
@@ -199,7 +198,7 @@ int annex_export_dmabuf(struct annex_call *call)
 {
 	struct ib_annex_export_dmabuf *request = annex_args(call);
 	struct annex_range range;
-	struct export *export;
+	struct exporter *exporter;
 	int ret;
 
 	ret = annex_range_init(&range, request->addr, request->length, request->access);
@@ -212,15 +211,15 @@ int annex_export_dmabuf(struct annex_call *call)
 	range.max_runs = ANNEX_DMABUF_MAX_RUNS;
 	range.hold_files = true;
 
-	BUILD_BUG_ON(offsetof(struct export, region));
-	export = kzalloc(sizeof(*export), GFP_KERNEL_ACCOUNT);
-	if (!export)
+	BUILD_BUG_ON(offsetof(struct exporter, region));
+	exporter = kzalloc(sizeof(*exporter), GFP_KERNEL_ACCOUNT);
+	if (!exporter)
 		return -ENOMEM;
 
-	annex_region_init(&export->region, &region_ops, call->context, request->user_data);
-	export->region.range = range;
-	export->device_index = request->device_index;
-	ret = start_and_reply(export, call);
-	annex_region_put(&export->region);
+	annex_region_init(&exporter->region, &region_ops, call->context, request->user_data);
+	exporter->region.range = range;
+	exporter->device_index = request->device_index;
+	ret = start_and_reply(exporter, call);
+	annex_region_put(&exporter->region);
 	return ret;
 }

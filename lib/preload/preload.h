@@ -12,11 +12,11 @@
 /* libibverbs's own function, of the same type as @ours; NULL if it has none. */
 #define STOCK(ours, name, version)                                   \
 	({                                                           \
-		static void *_Atomic found_;                         \
+		static void *found_;                                 \
 		(typeof(&(ours)))find_stock(&found_, name, version); \
 	})
 
-void *find_stock(void *_Atomic *cache, const char *name, const char *version);
+void *find_stock(void **cache, const char *name, const char *version);
 __attribute__((format(printf, 1, 2))) void explain(const char *format, ...);
 
 bool is_ours_to_register(const void *addr, size_t length, unsigned int access);

@@ -8,11 +8,15 @@
 
 #include "preload.h"
 
-void *find_stock(void *_Atomic *cache, const char *name, const char *version)
+void *find_stock(void **cache, const char *name, const char *version)
 {
-	if (!*cache)
-		*cache = dlvsym(RTLD_NEXT, name, version);
-	return *cache;
+	void *function = __atomic_load_n(cache, __ATOMIC_RELAXED);
+
+	if (!function) {
+		function = dlvsym(RTLD_NEXT, name, version);
+		__atomic_store_n(cache, function, __ATOMIC_RELAXED);
+	}
+	return function;
 }
 
 void explain(const char *format, ...)

@@ -222,7 +222,8 @@ static int pass_descriptor(int sock, int fd, bool sending)
 		struct cmsghdr header;
 		char space[CMSG_SPACE(sizeof(fd))];
 	} control = { .header = { CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS } };
-	struct iovec byte = { (char[1]){}, 1 };
+	char zero = 0;
+	struct iovec byte = { &zero, 1 };
 	struct msghdr message = {
 		.msg_iov = &byte,
 		.msg_iovlen = 1,

@@ -87,7 +87,7 @@ static struct edu_translate translate(struct engine *engine, uint64_t dma)
 	return result;
 }
 
-static long long open_buffers(void)
+static long long live_buffers(void)
 {
 	return read_number("/sys/module/ibx_testmem/parameters/open_buffers");
 }
@@ -152,7 +152,7 @@ CASE(importer, driver_buffer_before_and_after_munmap)
 	struct ibv_mr *mr = must_register(&engine->rig, buffer.addr, buffer.size, ACCESS_RW);
 	struct extent at = extent_of(mr, 5 * PAGE - 700, LENGTH);
 	uint64_t dma = describe(engine, mr).out_first_dma;
-	long long buffers = open_buffers();
+	long long buffers = live_buffers();
 
 	EXPECT_TRUE(dma_write_lands(engine, at, &buffer, 5 * PAGE - 700));
 	EXPECT_TRUE(dma_read_matches(engine, at, &buffer, 5 * PAGE - 700));
@@ -161,16 +161,16 @@ CASE(importer, driver_buffer_before_and_after_munmap)
 	check_revoked(mr, IBX_REVOKED_UNMAPPED);
 	if (variant->kind == EDU_PINNED) {
 		EXPECT_EQ(0, dma_write(engine, at));
-		EXPECT_EQ(buffers, open_buffers());
+		EXPECT_EQ(buffers, live_buffers());
 	} else {
-		AWAIT(open_buffers() < buffers);
+		AWAIT(live_buffers() < buffers);
 		EXPECT_EQ(0U, describe(engine, mr).out_segments);
 		EXPECT_EQ(EKEYREVOKED, dma_write(engine, at));
 		EXPECT_TRUE(!translate(engine, dma).out_has_iommu ||
 			    !translate(engine, dma).out_physical);
 	}
 	ASSERT_EQ(0, ibx_dereg_mr(mr));
-	AWAIT(open_buffers() < buffers);
+	AWAIT(live_buffers() < buffers);
 }
 
 CASE(importer, pci_device_removed)
@@ -301,7 +301,7 @@ CASE(export, descriptor_outlives_its_mapping)
 {
 	struct memory buffer = map_buffer(TESTMEM_VMALLOC, PAGE, false);
 	int fd = ibx_export_dmabuf(buffer.addr + 9, 10, ACCESS_RW);
-	long long buffers = open_buffers();
+	long long buffers = live_buffers();
 	struct ibx_revocation notice;
 
 	unmap(&buffer);
@@ -311,7 +311,7 @@ CASE(export, descriptor_outlives_its_mapping)
 	EXPECT_EQ(NULL, ibv_reg_dmabuf_mr(self->engine.rig.pd, 0, PAGE, 0, fd, ACCESS_RW));
 	EXPECT_EQ(ENODEV, errno);
 	EXPECT_EQ(MAP_FAILED, mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, 0));
-	AWAIT(open_buffers() < buffers);
+	AWAIT(live_buffers() < buffers);
 }
 
 CASE(export, descriptor_outlives_its_process)

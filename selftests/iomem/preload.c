@@ -147,10 +147,10 @@ static atomic_bool stop;
 
 static void *register_until_stopped(void *data)
 {
-	FIXTURE_DATA(preload) *self = data;
+	struct ibv_mr *model = data;
 
 	while (!stop) {
-		struct ibv_mr *mr = ibv_reg_mr(self->rig.pd, self->bar.addr, PAGE, ACCESS_RW);
+		struct ibv_mr *mr = ibv_reg_mr(model->pd, model->addr, PAGE, ACCESS_RW);
 
 		CHECK(mr && !ibv_dereg_mr(mr));
 	}
@@ -163,7 +163,7 @@ CASE(preload, forks_among_threads)
 	pthread_t threads[3];
 
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
-		ASSERT_EQ(0, pthread_create(&threads[i], NULL, register_until_stopped, self));
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, register_until_stopped, mr));
 	for (int i = 0; i < 20; i++) {
 		int child = fork();
 

@@ -27,12 +27,13 @@ static int await_both(struct ibv_cq *cq)
 	int left = 2;
 
 	for (int waited = 0; left && waited < TIMEOUT_MS; waited++) {
-		if (ibv_poll_cq(cq, 1, &wc) != 1)
+		if (ibv_poll_cq(cq, 1, &wc) != 1) {
 			usleep(1000);
-		else if (wc.status)
+			continue;
+		}
+		if (wc.status)
 			return wc.status;
-		else
-			left--;
+		left--;
 	}
 	errno = ETIMEDOUT;
 	return left ? -1 : 0;
@@ -49,9 +50,10 @@ static int exchange(struct ibv_qp *qp, struct ibv_ah *ah, uint8_t port, struct e
 		.send_flags = IBV_SEND_SIGNALED,
 		.wr.ud = { .ah = ah, .remote_qpn = qp->qp_num, .remote_qkey = QKEY },
 	};
+	struct pair_end end = { .qp = qp };
 
 	errno = make_ready(qp, port);
-	if (errno || pair_post_recv(&(struct pair_end){ .qp = qp }, to))
+	if (errno || pair_post_recv(&end, to))
 		return -1;
 	errno = ibv_post_send(qp, &wr, &bad);
 	return errno ? -1 : await_both(qp->send_cq);
