@@ -3,11 +3,13 @@ obj-m := ib_annex.o
 
 ib_annex-y := kernel/main.o kernel/node.o
 ib_annex-y += $(addprefix kernel/core/, \
-	account.o device.o file.o ioctl.o queue.o uverbs.o)
+	account.o cdev.o device.o file.o ioctl.o queue.o uverbs.o)
 ib_annex-y += $(addprefix kernel/compat/, arch.o pfnmap.o)
 ib_annex-y += $(addprefix kernel/iomem/, \
 	dmabuf.o dmamap.o iomem.o list.o loopback.o pagemap.o pci.o pd.o phys.o range.o \
 	region.o rxe.o scratch.o siw.o softmr.o step.o)
+ib_annex-y += $(addprefix kernel/trap/, \
+	deliver.o file.o local.o port.o recent.o report.o request.o sa.o subscription.o)
 
 ccflags-y := -I$(src)/uapi -I$(src)/kernel -I$(obj)
 ccflags-y += -DANNEX_VERSION=\"$(file <$(src)/VERSION)\"

@@ -9,7 +9,7 @@ modules: $(KDIR)/Makefile
 
 install-modules: modules
 	$(MAKE) -C $(KDIR) M=$(CURDIR) INSTALL_MOD_PATH=$(DESTDIR) modules_install
-	$(if $(DESTDIR),,depmod $(shell $(MAKE) -s -C $(KDIR) M=$(CURDIR) --no-print-directory kernelrelease))
+	$(if $(DESTDIR),,depmod "$$(modinfo -F vermagic ./ib_annex.ko | cut -d' ' -f1)")
 
 dkms-install dkms-uninstall:
 	@packaging/dkms $(@:dkms-%=%)

@@ -4,6 +4,18 @@
 #include "compat/compat.h"
 #include "iomem/iomem.h"
 #include "node.h"
+#include "trap/trap.h"
+
+static void device_removed(struct annex_device *device)
+{
+	annex_trap_remove_device(device);
+	annex_iomem_remove_device(device);
+}
+
+static const struct annex_device_hooks features = {
+	.added = annex_trap_add_device,
+	.removed = device_removed,
+};
 
 static int __init annex_init(void)
 {
@@ -14,16 +26,21 @@ static int __init annex_init(void)
 	ret = annex_iomem_init();
 	if (ret)
 		return ret;
-	ret = annex_devices_init(annex_iomem_remove_device);
+	ret = annex_trap_init();
 	if (ret)
 		goto err_iomem;
-	ret = annex_node_init();
+	ret = annex_devices_init(&features);
+	if (ret)
+		goto err_trap;
+	ret = annex_misc_init();
 	if (ret)
 		goto err_devices;
 	return 0;
 
 err_devices:
 	annex_devices_exit();
+err_trap:
+	annex_trap_exit();
 err_iomem:
 	annex_iomem_exit();
 	return ret;
@@ -31,8 +48,9 @@ err_iomem:
 
 static void __exit annex_exit(void)
 {
-	annex_node_exit();
+	annex_misc_exit();
 	annex_devices_exit();
+	annex_trap_exit();
 	annex_iomem_exit();
 }
 

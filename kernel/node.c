@@ -82,12 +82,12 @@ static struct miscdevice node = {
 	.fops = &node_fops,
 };
 
-int __init annex_node_init(void)
+int __init annex_misc_init(void)
 {
 	return misc_register(&node);
 }
 
-void annex_node_exit(void)
+void annex_misc_exit(void)
 {
 	misc_deregister(&node);
 }

@@ -2,7 +2,7 @@
 #ifndef ANNEX_NODE_H
 #define ANNEX_NODE_H
 
-int annex_node_init(void);
-void annex_node_exit(void);
+int annex_misc_init(void);
+void annex_misc_exit(void);
 
 #endif

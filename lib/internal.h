@@ -36,6 +36,9 @@ unsigned int node_generation(void);
 int node_ioctl(unsigned long command, void *args);
 void node_forget_in_child(void);
 
+/* event.c */
+void events_forget_in_child(void);
+
 /* range.c */
 int range_probe(const void *addr, size_t length, struct ib_annex_probe_range *probe);
 

@@ -4,7 +4,7 @@ KSELFTEST_DIR ?= $(KDIR)/../source/tools/testing/selftests
 SELFTESTDIR ?= $(LIBDIR)/ib_annex/selftests
 
 # selftests/iomem/data.c becomes iomem_data.
-TEST_SUITES := iomem
+TEST_SUITES := iomem trap
 TEST_PROGRAMS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.c, \
 	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.c)))
 TEST_SCRIPTS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.sh, \
@@ -22,7 +22,7 @@ define suite_rules
 $$(BUILD)/selftests/$(1)_%: $$(BUILD)/obj/selftests/$(1)/%.o $$(TESTS_COMMON) $$(TOOLS_COMMON) \
 		$$(LIBANNEX)
 	@mkdir -p $$(@D)
-	$$(LINK) $$(LINK_ANNEX) -Wl,-rpath,'$$$$ORIGIN/../..' -lrdmacm -libverbs
+	$$(LINK) $$(LINK_ANNEX) -Wl,-rpath,'$$$$ORIGIN/../..' -lrdmacm -libverbs -libumad
 
 $$(BUILD)/selftests/$(1)_%: selftests/$(1)/%.sh
 	install -D $$< $$@
@@ -37,7 +37,7 @@ selftests: $(TEST_PROGRAMS) $(TEST_SCRIPTS)
 
 install-selftests: selftests
 	install -D -t $(DESTDIR)$(SELFTESTDIR) $(TEST_PROGRAMS) $(TEST_SCRIPTS) selftests/run
-	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) selftests/common/tap.sh
+	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) selftests/common/*.sh
 
 # Never installed: they map any memory that root names.
 test-modules: $(KDIR)/Makefile

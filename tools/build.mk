@@ -19,9 +19,9 @@ BENCHMARKS := $(patsubst tools/bench/%.c,$(BUILD)/bench/%, \
 	$(filter-out %/measure.c,$(wildcard tools/bench/*.c)))
 
 $(BUILD)/bench/%: $(BUILD)/obj/tools/bench/%.o $(BUILD)/obj/tools/bench/measure.o \
-		$(TOOLS_COMMON) $(LIBANNEX)
+		$(BUILD)/obj/selftests/common.a $(TOOLS_COMMON) $(LIBANNEX)
 	@mkdir -p $(@D)
-	$(LINK) $(LINK_ANNEX) -lrdmacm -libverbs
+	$(LINK) $(LINK_ANNEX) -lrdmacm -libverbs -libumad
 
 user: $(IBX) examples
 examples: $(EXAMPLES)

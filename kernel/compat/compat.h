@@ -16,6 +16,12 @@
 #define dma_buf_invalidate_mappings dma_buf_move_notify
 #endif
 
+#ifdef HAVE_CONST_DEVNODE
+#define DEVNODE_CONST const
+#else
+#define DEVNODE_CONST
+#endif
+
 #ifdef HAVE_QUOTED_NAMESPACES
 #define ANNEX_IMPORT_NS(name) MODULE_IMPORT_NS(#name)
 #else

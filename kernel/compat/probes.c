@@ -27,3 +27,8 @@ void (*probe)(struct dma_buf *) = dma_buf_invalidate_mappings;
 #define MODULE_INFO(tag, text) static_assert(sizeof(text) == sizeof("NS"), #tag)
 MODULE_IMPORT_NS("NS");
 #endif
+
+#ifdef PROBE_CONST_DEVNODE
+char *devnode(const struct device *, umode_t *);
+struct class probe = { .devnode = devnode };
+#endif

@@ -26,8 +26,20 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 #define ib_umem_dmabuf_set_revoke_locked(umem, revoke, context) ((void)(umem), (revoke)(context))
 #endif
 
+#ifdef HAVE_CREATE_CQ_WITH_ATTRS
+#define CREATE_CQ_TAIL struct uverbs_attr_bundle *attrs
+#else
+#define CREATE_CQ_TAIL struct ib_udata *udata
+#endif
+
+#ifdef HAVE_DMAH
+#define REG_USER_MR_TAIL struct ib_dmah *dmah, struct ib_udata *udata
+#else
+#define REG_USER_MR_TAIL struct ib_udata *udata
+#endif
+
 /* What follows the access flags in reg_user_mr_dmabuf(). */
-#if defined(HAVE_REG_DMABUF_WITH_DMAH)
+#if defined(HAVE_DMAH)
 #define REG_DMABUF_TAIL struct ib_dmah *dmah, struct uverbs_attr_bundle *attrs
 #elif defined(HAVE_REG_DMABUF_WITH_ATTRS)
 #define REG_DMABUF_TAIL struct uverbs_attr_bundle *attrs

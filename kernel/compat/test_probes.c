@@ -22,6 +22,11 @@ struct ib_mr *reg(struct ib_pd *, u64, u64, u64, int, int, struct uverbs_attr_bu
 const struct ib_device_ops probe = { .reg_user_mr_dmabuf = reg };
 #endif
 
-#ifdef PROBE_REG_DMABUF_WITH_DMAH
+#ifdef PROBE_DMAH
 size_t probe = sizeof(struct ib_dmah);
+#endif
+
+#ifdef PROBE_CREATE_CQ_WITH_ATTRS
+int create(struct ib_cq *, const struct ib_cq_init_attr *, struct uverbs_attr_bundle *);
+const struct ib_device_ops probe = { .create_cq = create };
 #endif

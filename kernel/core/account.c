@@ -22,6 +22,10 @@ module_param(max_pagemap_bytes, ullong, 0644);
 MODULE_PARM_DESC(max_pagemap_bytes,
 		 "Most I/O memory that one user may have pages made for (default 64 GiB)");
 
+static unsigned int max_subscriptions = 16384;
+module_param(max_subscriptions, uint, 0644);
+MODULE_PARM_DESC(max_subscriptions, "Most trap subscriptions of one user (default 16384)");
+
 static DEFINE_HASHTABLE(accounts, 6);
 static DEFINE_MUTEX(accounts_lock);
 
@@ -77,6 +81,8 @@ u64 annex_limit(enum annex_resource resource)
 		return READ_ONCE(max_bytes);
 	case ANNEX_PAGEMAP_BYTES:
 		return READ_ONCE(max_pagemap_bytes);
+	case ANNEX_SUBSCRIPTIONS:
+		return READ_ONCE(max_subscriptions);
 	default:
 		return 0;
 	}

@@ -18,7 +18,7 @@
 static typeof(ib_copy_qp_attr_to_user) *const uverbs_anchor __used = ib_copy_qp_attr_to_user;
 
 static DEFINE_XARRAY(devices);
-static void (*device_removed)(struct annex_device *device);
+static const struct annex_device_hooks *hooks;
 static struct ib_client client;
 
 struct annex_device *annex_device_enter(u32 index)
@@ -61,9 +61,12 @@ static int add_device(struct ib_device *ibdev)
 	ib_set_client_data(ibdev, &client, device);
 
 	ret = xa_insert(&devices, ibdev->index, device, GFP_KERNEL);
-	if (ret)
+	if (ret) {
 		kfree(device);
-	return ret;
+		return ret;
+	}
+	hooks->added(device);
+	return 0;
 }
 
 static void remove_device(struct ib_device *ibdev, void *client_data)
@@ -73,7 +76,7 @@ static void remove_device(struct ib_device *ibdev, void *client_data)
 	xa_erase(&devices, ibdev->index);
 	annex_device_leave(device);
 	wait_for_completion(&device->idle);
-	device_removed(device);
+	hooks->removed(device);
 	kfree(device);
 }
 
@@ -85,9 +88,9 @@ static struct ib_client client = {
 	.no_kverbs_req = true,
 };
 
-int annex_devices_init(void (*removed)(struct annex_device *device))
+int annex_devices_init(const struct annex_device_hooks *features)
 {
-	device_removed = removed;
+	hooks = features;
 	return ib_register_client(&client);
 }
 

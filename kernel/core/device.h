@@ -11,12 +11,19 @@ struct annex_device {
 	/* Removal waits for these, so a user never waits for userspace. */
 	refcount_t users;
 	struct completion idle;
+	struct list_head trap_ports;
 };
 
 struct annex_device *annex_device_enter(u32 index);
 void annex_device_leave(struct annex_device *device);
 
-int annex_devices_init(void (*removed)(struct annex_device *device));
+/* How the features hear of devices. */
+struct annex_device_hooks {
+	void (*added)(struct annex_device *device);
+	void (*removed)(struct annex_device *device);
+};
+
+int annex_devices_init(const struct annex_device_hooks *features);
 void annex_devices_exit(void);
 
 #endif

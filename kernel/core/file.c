@@ -47,6 +47,12 @@ static void describe_loss(void *record, u64 count)
 	event->lost = count;
 }
 
+static const struct annex_queue_ops event_ops = {
+	.slot_size = sizeof(struct ib_annex_event),
+	.record_size = sizeof(struct ib_annex_event),
+	.describe_loss = describe_loss,
+};
+
 struct annex_file *annex_file_create(void)
 {
 	struct annex_file *file;
@@ -61,7 +67,7 @@ struct annex_file *annex_file_create(void)
 		return NULL;
 	}
 	kref_init(&file->ref);
-	annex_queue_init(&file->events, sizeof(struct ib_annex_event), describe_loss);
+	annex_queue_init(&file->events, &event_ops);
 	file->opener_trusted = caller_trusted();
 	file->opener_admin = caller_admin();
 	INIT_LIST_HEAD(&file->regions);

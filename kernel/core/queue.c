@@ -27,17 +27,23 @@ static const struct kernel_param_ops max_events_ops = {
 module_param_cb(max_events, &max_events_ops, &max_events, 0644);
 MODULE_PARM_DESC(max_events, "Most unread events of one file, 2 to 1048576 (default 4096)");
 
-void annex_queue_init(struct annex_queue *queue, size_t record_size,
-		      void (*describe_loss)(void *record, u64 count))
+void annex_queue_init(struct annex_queue *queue, const struct annex_queue_ops *ops)
 {
-	*queue = (struct annex_queue){ .record_size = record_size, .describe_loss = describe_loss };
+	*queue = (struct annex_queue){ .ops = ops };
 	init_waitqueue_head(&queue->wait);
 	mutex_init(&queue->read_lock);
 	spin_lock_init(&queue->lock);
 }
 
+static void *slot_at(struct annex_queue *queue, u32 position)
+{
+	return queue->ring + (queue->oldest + position) % queue->depth * queue->ops->slot_size;
+}
+
 void annex_queue_destroy(struct annex_queue *queue)
 {
+	while (queue->ops->release && queue->count)
+		queue->ops->release(slot_at(queue, --queue->count));
 	mutex_destroy(&queue->read_lock);
 	kvfree(queue->ring);
 }
@@ -51,7 +57,7 @@ int annex_queue_reserve(struct annex_queue *queue)
 	if (READ_ONCE(queue->depth))
 		return 0;
 
-	ring = kvmalloc_array(depth, queue->record_size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	ring = kvmalloc_array(depth, queue->ops->slot_size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!ring)
 		return -ENOMEM;
 
@@ -65,51 +71,69 @@ int annex_queue_reserve(struct annex_queue *queue)
 	return 0;
 }
 
-static void *slot(struct annex_queue *queue, u32 position)
-{
-	lockdep_assert_held(&queue->lock);
-	return queue->ring + (queue->oldest + position) % queue->depth * queue->record_size;
-}
-
 static void append_loss(struct annex_queue *queue)
 {
-	void *record = slot(queue, queue->count++);
+	void *slot = slot_at(queue, queue->count++);
 
-	memset(record, 0, queue->record_size);
-	queue->describe_loss(record, queue->lost);
+	lockdep_assert_held(&queue->lock);
+	memset(slot, 0, queue->ops->slot_size);
+	queue->ops->describe_loss(slot, queue->lost);
 	queue->lost = 0;
 }
 
-void annex_queue_post(struct annex_queue *queue, const void *record)
+/* Returns false if the event was dropped, and counted. */
+bool annex_queue_post(struct annex_queue *queue, const void *event)
 {
 	unsigned long flags;
+	bool room;
 
 	spin_lock_irqsave(&queue->lock, flags);
-	if (queue->count + !!queue->lost >= queue->depth) {
+	room = queue->count + !!queue->lost < queue->depth;
+	if (room && queue->lost)
+		append_loss(queue);
+	if (room)
+		memcpy(slot_at(queue, queue->count++), event, queue->ops->slot_size);
+	else
 		queue->lost++;
-	} else {
-		if (queue->lost)
-			append_loss(queue);
-		memcpy(slot(queue, queue->count++), record, queue->record_size);
-	}
 	spin_unlock_irqrestore(&queue->lock, flags);
 	wake_up_interruptible_poll(&queue->wait, EPOLLIN | EPOLLRDNORM);
+	return room;
 }
 
-static bool readable(struct annex_queue *queue)
+/* No more will come: readers get what is left, and then ENODEV. */
+void annex_queue_shut(struct annex_queue *queue)
 {
-	bool ready;
+	spin_lock_irq(&queue->lock);
+	queue->shut = true;
+	spin_unlock_irq(&queue->lock);
+	wake_up_interruptible_all(&queue->wait);
+}
+
+static __poll_t readiness(struct annex_queue *queue)
+{
+	__poll_t ready = 0;
 
 	spin_lock_irq(&queue->lock);
-	ready = queue->count || queue->lost;
+	if (queue->count || queue->lost)
+		ready |= EPOLLIN | EPOLLRDNORM;
+	if (queue->shut)
+		ready |= EPOLLHUP;
 	spin_unlock_irq(&queue->lock);
 	return ready;
 }
 
-/* A record stays queued until it has reached the reader. */
+static int copy_out(struct annex_queue *queue, const void *slot, char __user *buf)
+{
+	if (queue->ops->copy_out)
+		return queue->ops->copy_out(slot, buf);
+	return copy_to_user(buf, slot, queue->ops->record_size) ? -EFAULT : 0;
+}
+
+/* An event stays queued until it has reached the reader. */
 static int read_one(struct annex_queue *queue, char __user *buf)
 {
-	void *record = NULL;
+	void *slot = NULL;
+	int ret;
 
 	lockdep_assert_held(&queue->read_lock);
 
@@ -117,13 +141,17 @@ static int read_one(struct annex_queue *queue, char __user *buf)
 	if (!queue->count && queue->lost)
 		append_loss(queue);
 	if (queue->count)
-		record = slot(queue, 0);
+		slot = slot_at(queue, 0);
+	ret = queue->shut ? -ENODEV : -EAGAIN;
 	spin_unlock_irq(&queue->lock);
+	if (!slot)
+		return ret;
 
-	if (!record)
-		return -EAGAIN;
-	if (copy_to_user(buf, record, queue->record_size))
-		return -EFAULT;
+	ret = copy_out(queue, slot, buf);
+	if (ret)
+		return ret;
+	if (queue->ops->release)
+		queue->ops->release(slot);
 
 	spin_lock_irq(&queue->lock);
 	queue->oldest = (queue->oldest + 1) % queue->depth;
@@ -139,11 +167,11 @@ static ssize_t read_available(struct annex_queue *queue, char __user *buf, size_
 
 	if (mutex_lock_interruptible(&queue->read_lock))
 		return -ERESTARTSYS;
-	while (size - done >= queue->record_size) {
+	while (size - done >= queue->ops->record_size) {
 		ret = read_one(queue, buf + done);
 		if (ret)
 			break;
-		done += queue->record_size;
+		done += queue->ops->record_size;
 		cond_resched();
 	}
 	mutex_unlock(&queue->read_lock);
@@ -155,14 +183,14 @@ ssize_t annex_queue_read(struct annex_queue *queue, struct file *filp, char __us
 {
 	ssize_t ret;
 
-	if (size < queue->record_size)
+	if (size < queue->ops->record_size)
 		return -EINVAL;
 
 	for (;;) {
 		ret = read_available(queue, buf, size);
 		if (ret != -EAGAIN || filp->f_flags & O_NONBLOCK)
 			return ret;
-		if (wait_event_interruptible(queue->wait, readable(queue)))
+		if (wait_event_interruptible(queue->wait, readiness(queue)))
 			return -ERESTARTSYS;
 	}
 }
@@ -170,5 +198,5 @@ ssize_t annex_queue_read(struct annex_queue *queue, struct file *filp, char __us
 __poll_t annex_queue_poll(struct annex_queue *queue, struct file *filp, poll_table *table)
 {
 	poll_wait(filp, &queue->wait, table);
-	return readable(queue) ? EPOLLIN | EPOLLRDNORM : 0;
+	return readiness(queue);
 }

@@ -6,9 +6,19 @@
 #include <linux/poll.h>
 #include <linux/spinlock.h>
 
-struct annex_queue {
+/* A slot is what the queue stores of an event; a record is what the reader gets. */
+struct annex_queue_ops {
+	size_t slot_size;
 	size_t record_size;
-	void (*describe_loss)(void *record, u64 count);
+	/* Fills in a zeroed slot. */
+	void (*describe_loss)(void *slot, u64 count);
+	/* Both optional, for a slot that is not itself the record. */
+	int (*copy_out)(const void *slot, char __user *buf);
+	void (*release)(void *slot);
+};
+
+struct annex_queue {
+	const struct annex_queue_ops *ops;
 	wait_queue_head_t wait;
 	/* Lets one reader at a time copy the oldest record out. */
 	struct mutex read_lock;
@@ -19,13 +29,14 @@ struct annex_queue {
 	u32 oldest;
 	u32 count;
 	u64 lost;
+	bool shut;
 };
 
-void annex_queue_init(struct annex_queue *queue, size_t record_size,
-		      void (*describe_loss)(void *record, u64 count));
+void annex_queue_init(struct annex_queue *queue, const struct annex_queue_ops *ops);
 void annex_queue_destroy(struct annex_queue *queue);
 int annex_queue_reserve(struct annex_queue *queue);
-void annex_queue_post(struct annex_queue *queue, const void *record);
+bool annex_queue_post(struct annex_queue *queue, const void *event);
+void annex_queue_shut(struct annex_queue *queue);
 ssize_t annex_queue_read(struct annex_queue *queue, struct file *filp, char __user *buf,
 			 size_t size);
 __poll_t annex_queue_poll(struct annex_queue *queue, struct file *filp, poll_table *table);

@@ -253,8 +253,12 @@ static int try_bind(struct annex_region *region)
 		ret = annex_phys_classify(&region->range);
 	if (!ret)
 		ret = annex_pci_watch(region);
-	if (!ret)
+	if (!ret) {
+		/* A revocation can follow the commit at once, while the back end still unwinds. */
+		mutex_lock(&region->reap_lock);
 		ret = region->ops->bind(region);
+		mutex_unlock(&region->reap_lock);
+	}
 	if (ret)
 		forget_walk(region);
 	return ret;

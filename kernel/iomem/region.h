@@ -67,7 +67,7 @@ struct annex_region {
 	enum ib_annex_revocation revocation;
 	bool walk_outdated;
 
-	/* Covers the next two once the region is live. */
+	/* Covers the next two, and orders bind against unbind. */
 	struct mutex reap_lock;
 	struct annex_device *device;
 	bool bound;

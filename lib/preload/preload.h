@@ -32,6 +32,7 @@ int preload_dereg_mr(struct ibv_mr *mr);
 int preload_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
 		     int access);
 void preload_unimport_mr(struct ibv_mr *mr);
+int preload_close_device(struct ibv_context *context);
 
 /* The start of rdma-core's struct ibv_mr_init_attr, which older headers lack. */
 struct mr_init_attr {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "selftests/common/faults.h"
@@ -10,19 +12,46 @@ static int control = -1;
 
 void faults_prepare(void)
 {
+	char path[64];
+
 	need_disposable_machine();
-	control = open("/proc/thread-self/fail-nth", O_RDWR | O_CLOEXEC);
-	if (control < 0)
+	snprintf(path, sizeof(path), "/proc/self/task/%d/fail-nth", gettid());
+	if (access(path, F_OK))
 		skip_test("CONFIG_FAULT_INJECTION");
+	control = open_as_root(path, O_RDWR);
 	CHECK(!shell("echo 0 | tee /sys/kernel/debug/fail*/verbose >/dev/null"));
 	CHECK(!shell("echo N | tee /sys/kernel/debug/fail*/ignore-gfp-* >/dev/null"));
 }
 
+/* Sets *@found to @function's address, if it is not NULL; else to the first address above it. */
+static void scan_symbols(const char *function, unsigned long long *found)
+{
+	FILE *symbols = fdopen(open_as_root("/proc/kallsyms", O_RDONLY), "r");
+	unsigned long long above = *found, address;
+	char line[512], name[256];
+
+	*found = function ? 0 : ULLONG_MAX;
+	while (fgets(line, sizeof(line), symbols)) {
+		if (sscanf(line, "%llx %*c %255s", &address, name) != 2)
+			continue;
+		if (function ? !strcmp(name, function) : address > above && address < *found)
+			*found = address;
+	}
+	fclose(symbols);
+	CHECK(*found);
+}
+
 void faults_spare(const char *function)
 {
-	CHECK(!shell(
-		"set -- $(sort /proc/kallsyms | grep -w -A1 -m1 '[Tt] %s' | cut -d' ' -f1) 0 0; cd /sys/kernel/debug; echo 0x$1 | tee fail*/reject-start >/dev/null; echo 0x$2 | tee fail*/reject-end >/dev/null",
-		function ?: "no such function"));
+	unsigned long long start = 0, end = 0;
+
+	if (function) {
+		scan_symbols(function, &start);
+		end = start;
+		scan_symbols(NULL, &end);
+	}
+	CHECK(!shell("echo %#llx | tee /sys/kernel/debug/fail*/reject-start >/dev/null", start));
+	CHECK(!shell("echo %#llx | tee /sys/kernel/debug/fail*/reject-end >/dev/null", end));
 }
 
 void fault_arm(int nth)

@@ -14,6 +14,10 @@
 #define PAGE 4096UL
 #define NOBODY 65534
 
+/* The harness's 30 seconds are too few under emulation. */
+#define TEST_SECONDS 240
+#define CASE(fixture, name) TEST_F_TIMEOUT(fixture, name, TEST_SECONDS)
+
 /* For helpers and child processes, which cannot use the harness's assertions. */
 #define CHECK(condition) ((condition) ? (void)0 : fail_test(__FILE__, __LINE__, #condition))
 

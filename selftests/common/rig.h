@@ -17,7 +17,6 @@
 
 #define ACCESS_RW (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
 #define RIG_RAM_SIZE (4 * MiB)
-#define TEST_SECONDS 240
 
 /* Declares a fixture's variants. */
 #define DRIVER_FIELDS               \
@@ -32,9 +31,6 @@
 	FIXTURE_VARIANT(fixture) DRIVER_FIELDS;              \
 	FIXTURE_VARIANT_ADD(fixture, rxe) VARIANT_IS("RXE"); \
 	FIXTURE_VARIANT_ADD(fixture, siw) VARIANT_IS("SIW")
-
-/* The harness's 30 seconds are too few under emulation. */
-#define CASE(fixture, name) TEST_F_TIMEOUT(fixture, name, TEST_SECONDS)
 
 struct rig {
 	bool is_rxe;

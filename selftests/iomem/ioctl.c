@@ -6,6 +6,7 @@
 
 #include <rdma/ib_annex.h>
 
+#include "selftests/common/command.h"
 #include "selftests/common/rig.h"
 
 static const struct command {
@@ -29,16 +30,11 @@ FIXTURE(raw)
 	int fd;
 };
 
-static int call(int fd, unsigned long number, void *args)
-{
-	return ioctl(fd, number, args) ? errno : 0;
-}
-
 static int destroy(int fd, uint32_t id)
 {
 	struct ib_annex_destroy_region args = { .size = sizeof(args), .region_id = id };
 
-	return call(fd, IB_ANNEX_DESTROY_REGION, &args);
+	return ioctl_error(fd, IB_ANNEX_DESTROY_REGION, &args);
 }
 
 FIXTURE_SETUP(raw)
@@ -58,7 +54,7 @@ FIXTURE_SETUP(raw)
 		.length = PAGE,
 		.access = ACCESS_RW,
 	};
-	while (call(self->fd, IB_ANNEX_REG_MR, request) == ENOENT)
+	while (ioctl_error(self->fd, IB_ANNEX_REG_MR, request) == ENOENT)
 		ASSERT_LT(++request->pdn, 1000000U);
 	ASSERT_EQ(0, destroy(self->fd, request->out_region_id));
 }
@@ -70,28 +66,9 @@ FIXTURE_TEARDOWN(raw)
 
 CASE(raw, sizes_flags_and_pointers)
 {
-	EXPECT_EQ(ENOTTY, call(self->fd, _IO(IB_ANNEX_IOCTL_TYPE, 0x7f), &self->request));
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		uint32_t args[2 * PAGE] = { commands[i].size };
-		unsigned long number = commands[i].number;
-		int exact = call(self->fd, number, args);
-
-		memset(args, 0, sizeof(args));
-		args[0] = commands[i].size + 8;
-		EXPECT_EQ(exact, call(self->fd, number, args));
-		args[commands[i].size / 4 + 1] = 1;
-		EXPECT_EQ(E2BIG, call(self->fd, number, args));
-
-		memset(args, 0, sizeof(args));
-		args[0] = PAGE + 1;
-		EXPECT_EQ(E2BIG, call(self->fd, number, args));
-		args[0] = commands[i].size - 1;
-		EXPECT_EQ(EINVAL, call(self->fd, number, args));
-		args[0] = commands[i].size;
-		args[1] = 1U << 31;
-		EXPECT_EQ(EOPNOTSUPP, call(self->fd, number, args));
-		EXPECT_EQ(EFAULT, call(self->fd, number, NULL));
-	}
+	EXPECT_EQ(ENOTTY, ioctl_error(self->fd, _IO(IB_ANNEX_IOCTL_TYPE, 0x7f), &self->request));
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		check_command_rules(self->fd, commands[i].number, commands[i].size);
 }
 
 /* The teardown would find the PD busy. */
@@ -101,7 +78,7 @@ CASE(raw, failed_reply_leaves_no_region)
 
 	memcpy(page, &self->request, sizeof(self->request));
 	ASSERT_EQ(0, mprotect(page, PAGE, PROT_READ));
-	EXPECT_EQ(EFAULT, call(self->fd, IB_ANNEX_REG_MR, page));
+	EXPECT_EQ(EFAULT, ioctl_error(self->fd, IB_ANNEX_REG_MR, page));
 }
 
 CASE(raw, regions_belong_to_their_file)
@@ -109,7 +86,7 @@ CASE(raw, regions_belong_to_their_file)
 	int other = open(IB_ANNEX_NODE, O_RDWR);
 	struct ibv_mr keys = { .addr = self->buffer.addr };
 
-	ASSERT_EQ(0, call(self->fd, IB_ANNEX_REG_MR, &self->request));
+	ASSERT_EQ(0, ioctl_error(self->fd, IB_ANNEX_REG_MR, &self->request));
 	keys.rkey = self->request.out_rkey;
 	EXPECT_EQ(ENOENT, destroy(other, self->request.out_region_id));
 	check_peer_write(&self->rig, extent_of(&keys, 0, PAGE), &self->buffer, 0);
@@ -126,15 +103,15 @@ CASE(raw, pd_must_match_in_file_handle_and_device)
 	while (ibv_alloc_pd(other)->handle < wrong.pd_handle)
 		continue;
 	wrong.uverbs_fd = other->cmd_fd;
-	EXPECT_EQ(ENOENT, call(self->fd, IB_ANNEX_REG_MR, &wrong));
+	EXPECT_EQ(ENOENT, ioctl_error(self->fd, IB_ANNEX_REG_MR, &wrong));
 
 	wrong = self->request;
 	wrong.pd_handle = self->rig.peer_pd->handle;
-	EXPECT_EQ(ENOENT, call(self->fd, IB_ANNEX_REG_MR, &wrong));
+	EXPECT_EQ(ENOENT, ioctl_error(self->fd, IB_ANNEX_REG_MR, &wrong));
 
 	wrong = self->request;
 	wrong.device_index = 1 << 30;
-	EXPECT_EQ(ENODEV, call(self->fd, IB_ANNEX_REG_MR, &wrong));
+	EXPECT_EQ(ENODEV, ioctl_error(self->fd, IB_ANNEX_REG_MR, &wrong));
 }
 
 CASE(raw, read_gives_whole_events_in_order)
@@ -147,7 +124,7 @@ CASE(raw, read_gives_whole_events_in_order)
 	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
 		self->request.addr = (uintptr_t)self->buffer.addr + i * PAGE;
 		self->request.user_data = 100 + i;
-		ASSERT_EQ(0, call(self->fd, IB_ANNEX_REG_MR, &self->request));
+		ASSERT_EQ(0, ioctl_error(self->fd, IB_ANNEX_REG_MR, &self->request));
 		ids[i] = self->request.out_region_id;
 		ASSERT_EQ(0, munmap(self->buffer.addr + i * PAGE, PAGE));
 	}

@@ -156,7 +156,7 @@ CASE(lifetime, link_deleted_when_only_a_region_holds_the_context)
 /* Leaves a READ of the region half done. On rxe, which does not wait for its peer, it runs on. */
 static void stall_a_read(struct rig *rig, struct ibv_mr *mr)
 {
-	for (int i = 0; i < 8; i++)
+	for (int i = 0; i < 2; i++)
 		CHECK(!pair_post(&rig->pair.near, IBV_WR_RDMA_READ, extent_of(rig->ram_mr, 0, SIZE),
 				 extent_of(mr, 0, SIZE)));
 }

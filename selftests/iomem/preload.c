@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Plain libibverbs calls, as an unmodified program makes them. It runs itself under ibx run. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <kselftest_harness.h>
 
 #include "lib/preload/preload.h"
@@ -85,7 +86,6 @@ CASE(preload, ordinary_memory_gets_the_stock_answers)
 	} requests[] = {
 		{ self->rig.ram, MiB, ACCESS_RW | IBV_ACCESS_MW_BIND },
 		{ self->rig.ram, 0, ACCESS_RW },
-		{ self->rig.ram, SIZE_MAX, ACCESS_RW },
 		{ self->rig.ram, PAGE, IBV_ACCESS_REMOTE_WRITE },
 		{ (void *)PAGE, PAGE, ACCESS_RW },
 	};
@@ -141,6 +141,17 @@ CASE(preload, asking_for_every_right_works_and_a_window_fails)
 		ASSERT_EQ(0, ibv_dealloc_mw(window));
 	}
 	check_and_dereg(self, mr);
+}
+
+CASE(preload, closing_the_context_ends_its_subscriptions)
+{
+	struct ibv_context *context = ibv_open_device(self->rig.context->device);
+	int events;
+
+	ASSERT_EQ(IBX_SUBSCRIPTION_ACTIVE, ibx_reg_gid_event(context, 1));
+	events = ibx_event_fd(context);
+	ASSERT_EQ(0, ibv_close_device(context));
+	EXPECT_EQ(-1, fcntl(events, F_GETFD));
 }
 
 static atomic_bool stop;

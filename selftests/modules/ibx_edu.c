@@ -11,10 +11,10 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/pci.h>
-#include <rdma/efa-abi.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 
+#include "efa_context.h"
 #include "ibx_edu.h"
 #include "test_compat.h"
 
@@ -28,14 +28,6 @@
 
 struct edu {
 	struct ib_device ibdev;
-};
-
-struct edu_pd {
-	struct ib_pd ibpd;
-};
-
-struct edu_context {
-	struct ib_ucontext ibcontext;
 };
 
 struct edu_mr {
@@ -303,41 +295,13 @@ static int edu_port_immutable(struct ib_device *ibdev, u32 port, struct ib_port_
 	return 0;
 }
 
-static int edu_alloc_context(struct ib_ucontext *context, struct ib_udata *udata)
-{
-	struct efa_ibv_alloc_ucontext_resp reply = {
-		.cmds_supp_udata_mask = EFA_USER_CMDS_SUPP_UDATA_CREATE_AH,
-	};
-
-	return ib_copy_to_udata(udata, &reply, min(sizeof(reply), udata->outlen));
-}
-
-static void edu_drop_context(struct ib_ucontext *context)
-{
-}
-
-static int edu_pd_needs_nothing(struct ib_pd *pd, struct ib_udata *udata)
-{
-	return 0;
-}
-
 static const struct ib_device_ops edu_ops = {
-	.owner = THIS_MODULE,
-	.driver_id = RDMA_DRIVER_EFA,
-	.uverbs_abi_ver = EFA_UVERBS_ABI_VERSION,
-	.alloc_pd = edu_pd_needs_nothing,
-	.alloc_ucontext = edu_alloc_context,
-	.dealloc_pd = edu_pd_needs_nothing,
-	.dealloc_ucontext = edu_drop_context,
 	.dereg_mr = edu_dereg,
-	.disassociate_ucontext = edu_drop_context,
 	.get_port_immutable = edu_port_immutable,
 	.query_device = edu_query_device,
 	.query_gid = edu_query_gid,
 	.query_port = edu_query_port,
 	.reg_user_mr_dmabuf = edu_reg_dmabuf,
-	INIT_RDMA_OBJ_SIZE(ib_pd, edu_pd, ibpd),
-	INIT_RDMA_OBJ_SIZE(ib_ucontext, edu_context, ibcontext),
 };
 
 static void set_engine(struct pci_dev *pdev)
@@ -366,6 +330,7 @@ static int edu_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	edu->ibdev.phys_port_cnt = 1;
 	edu->ibdev.num_comp_vectors = 1;
 	edu->ibdev.dev.parent = &pdev->dev;
+	ib_set_device_ops(&edu->ibdev, &efa_context_ops);
 	ib_set_device_ops(&edu->ibdev, &edu_ops);
 	ret = ib_register_device(&edu->ibdev, "edu%d", &pdev->dev);
 	if (ret) {

@@ -214,15 +214,20 @@ static void measure_registration(void)
 	       FOR_INFORMATION, 0);
 }
 
-/* In turns, since the drivers' deferred work lands on whichever call comes next. */
+/* In uneven turns, since the kernel's batched work falls on every second or fourth call. */
 static void measure_ordinary_memory(void)
 {
 	double ours[11 * SAMPLES], stock[11 * SAMPLES];
 	char *ram = map_ram(MiB);
 
 	for (int i = 0; i < 11 * SAMPLES; i++) {
-		ours[i] = time_once(reg, ram, MiB);
+		bool ours_first = __builtin_parity(i);
+
+		if (ours_first)
+			ours[i] = time_once(reg, ram, MiB);
 		stock[i] = time_once(reg_stock, ram, MiB);
+		if (!ours_first)
+			ours[i] = time_once(reg, ram, MiB);
 	}
 	report(device, "register 1 MiB of RAM: ibx_reg_mr / stock", median(ours, 11 * SAMPLES),
 	       median(stock, 11 * SAMPLES), "us", AT_MOST, 1.05);

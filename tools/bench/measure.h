@@ -5,8 +5,8 @@
 
 #include <stddef.h>
 
-#define KiB 1024UL
-#define MiB (1024 * KiB)
+#include "selftests/common/machine.h"
+
 #define SAMPLES 9
 
 enum goal {

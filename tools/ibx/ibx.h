@@ -25,8 +25,15 @@ int command_info(const struct invocation *call);
 int command_ls(const struct invocation *call);
 int command_run(const struct invocation *call);
 int command_selfcheck(const struct invocation *call);
+int command_traps(const struct invocation *call);
 
 const char *backend_name(uint32_t backend);
+const char *trap_error(int error);
+
+/* parse.c: whether the text is one. */
+bool parse_number(const char *text, unsigned long max, uint32_t *number);
+bool parse_trap(const char *text, uint32_t *trap);
+bool parse_gid(const char *text, uint8_t gid[16]);
 
 /* output.c */
 __attribute__((format(printf, 1, 2))) int complain(const char *format, ...);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <infiniband/annex.h>
 
@@ -100,13 +101,47 @@ static void print_iomem(const struct ibx_device_attr *attr)
 	putchar('\n');
 }
 
+static const char *trap_source_name(int fd)
+{
+	static const char *const names[] = {
+		[IBX_TRAPS_NONE] = "none",
+		[IBX_TRAPS_FROM_SA] = "sa",
+		[IBX_TRAPS_LOCAL] = "local",
+	};
+	size_t source = ibx_trap_source(fd);
+
+	return source < ARRAY_SIZE(names) ? names[source] : "unknown";
+}
+
+/* Adds to @ports, or prints if that is NULL. */
+static void describe_traps(struct ibv_device *device, json_object *ports)
+{
+	uint32_t port = 1;
+	int fd;
+
+	for (; (fd = ibx_open_traps(device, port)) >= 0; port++) {
+		json_object *entry = ports ? json_object_new_object() : NULL;
+
+		if (entry) {
+			json_add_number(entry, "port", port);
+			json_add_text(entry, "source", trap_source_name(fd));
+			json_object_array_add(ports, entry);
+		} else {
+			printf("  Traps of port %" PRIu32 ": %s\n", port, trap_source_name(fd));
+		}
+		close(fd);
+	}
+	if (port == 1 && !ports)
+		printf("  Traps: no (%s)\n", trap_error(errno));
+}
+
 /* Adds to @devices, or prints if that is NULL. */
 static int describe(struct ibv_device *device, json_object *devices)
 {
 	struct ibv_context *context = ibv_open_device(device);
 	const char *name = ibv_get_device_name(device);
 	struct ibx_device_attr attr;
-	json_object *entry;
+	json_object *entry, *ports;
 	int error = 0;
 
 	if (!context)
@@ -120,11 +155,15 @@ static int describe(struct ibv_device *device, json_object *devices)
 	if (!devices) {
 		puts(printable(name));
 		print_iomem(&attr);
+		describe_traps(device, NULL);
 		return EXIT_SUCCESS;
 	}
 	entry = json_object_new_object();
 	json_add_text(entry, "name", name);
 	json_object_object_add(entry, "iomem", iomem_as_json(&attr));
+	ports = json_object_new_array();
+	describe_traps(device, ports);
+	json_object_object_add(entry, "traps", ports);
 	json_object_array_add(devices, entry);
 	return EXIT_SUCCESS;
 }

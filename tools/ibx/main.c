@@ -26,6 +26,9 @@ static const struct command {
 	{ "selfcheck", "[--json] [--datagram] DEVICE [FILE]",
 	  "move data through I/O memory; it overwrites, then restores, 64 KiB of FILE", "hjd", 1, 2,
 	  command_selfcheck },
+	{ "traps", "[--json] [DEVICE[/PORT]] [TRAP...] [GID...]",
+	  "print a line for each trap, by default 64 to 67 on all ports", "hj", 0, INT_MAX,
+	  command_traps },
 };
 
 static void print_usage(FILE *stream)

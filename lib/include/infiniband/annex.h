@@ -2,7 +2,7 @@
 /*
  * libibannex. A call that fails returns -1 or NULL and sets errno, which
  * ibx_strerror() explains. All calls are thread-safe. A child of fork() starts
- * afresh: the MRs that it inherits remain its parent's.
+ * afresh: the MRs and registered events that it inherits remain its parent's.
  */
 #ifndef INFINIBAND_ANNEX_H
 #define INFINIBAND_ANNEX_H
@@ -120,6 +120,97 @@ struct ibx_region_info {
 
 /* Lists the user's regions, or everyone's. Start with @after_id 0; ENOENT is the end. */
 int ibx_next_region(uint32_t after_id, struct ibx_region_info *info, size_t size);
+
+/*
+ * Traps, raw. The descriptor is the caller's: read() and poll() it for
+ * struct ib_utrap_record of <rdma/ib_utrap.h>, and close it to unsubscribe.
+ */
+enum ibx_trap {
+	IBX_TRAP_GID_IN_SERVICE = 64,
+	IBX_TRAP_GID_OUT_OF_SERVICE = 65,
+	IBX_TRAP_GROUP_CREATED = 66,
+	IBX_TRAP_GROUP_DELETED = 67,
+	IBX_TRAP_ANY = 0xffff,
+};
+
+enum ibx_trap_source {
+	IBX_TRAPS_NONE = 0,
+	IBX_TRAPS_FROM_SA = 1,
+	IBX_TRAPS_LOCAL = 2, /* only 64 and 65, from the port's own state */
+};
+
+enum ibx_subscription_state {
+	IBX_SUBSCRIPTION_PENDING = 0, /* no SA has confirmed it yet */
+	IBX_SUBSCRIPTION_ACTIVE = 1,
+	IBX_SUBSCRIPTION_REFUSED = 2,
+};
+
+/* Returns a close-on-exec descriptor. */
+int ibx_open_traps(struct ibv_device *device, uint32_t port);
+
+/* Returns enum ibx_trap_source. */
+int ibx_trap_source(int fd);
+
+/* @gid is NULL, or for traps 64 to 67 the only GID of interest. Two return the state. */
+int ibx_subscribe(int fd, uint32_t trap, const union ibv_gid *gid);
+int ibx_subscription_state(int fd, uint32_t trap, const union ibv_gid *gid);
+int ibx_unsubscribe(int fd, uint32_t trap, const union ibv_gid *gid);
+
+enum ibx_notice_kind {
+	IBX_NOTICE_TRAP = 0,
+	IBX_NOTICE_LOCAL = 1, /* a trap that the kernel raised for a port with no SA */
+	IBX_NOTICE_MISSED = 2, /* subscriptions were out of force for a time */
+	IBX_NOTICE_LOST = 3, /* the queue was full */
+};
+
+struct ibx_notice {
+	uint32_t kind; /* enum ibx_notice_kind */
+	uint16_t trap;
+	uint16_t issuer_lid;
+	uint64_t lost;
+	union ibv_gid gid; /* the port or group concerned, for traps 64 to 67 */
+	union ibv_gid issuer_gid;
+	uint32_t producer;
+	uint16_t type;
+	uint8_t details[54];
+};
+
+/* Reads one record and decodes it. It blocks as read() would. */
+int ibx_read_notice(int fd, struct ibx_notice *notice);
+
+/* Such as "gid-in-service"; NULL for a trap that has no name here. */
+const char *ibx_trap_name(uint32_t trap);
+
+/*
+ * Traps, shaped like verbs. One descriptor delivers them together with the
+ * context's own async events, so do not call ibv_get_async_event() as well.
+ */
+enum ibx_event_type {
+	IBX_EVENT_ASYNC, /* see .async */
+	IBX_EVENT_SA, /* see .notice, which may be MISSED or LOST */
+	IBX_EVENT_GID, /* trap 64 or 65, on a port given to ibx_reg_gid_event() */
+};
+
+struct ibx_event {
+	enum ibx_event_type type;
+	uint32_t port; /* not for IBX_EVENT_ASYNC */
+	struct ibv_async_event async;
+	struct ibx_notice notice;
+};
+
+/* The first two return enum ibx_subscription_state. */
+int ibx_reg_sa_event(struct ibv_context *context, uint32_t port, uint32_t trap);
+int ibx_reg_gid_event(struct ibv_context *context, uint32_t port);
+int ibx_unreg_sa_event(struct ibv_context *context, uint32_t port, uint32_t trap);
+int ibx_unreg_gid_event(struct ibv_context *context, uint32_t port);
+
+/* It is the library's: poll it, set O_NONBLOCK, do not close it. */
+int ibx_event_fd(struct ibv_context *context);
+int ibx_get_event(struct ibv_context *context, struct ibx_event *event);
+void ibx_ack_event(struct ibx_event *event);
+
+/* Ends the context's subscriptions, and closes it. */
+int ibx_close_device(struct ibv_context *context);
 
 #ifdef __cplusplus
 }

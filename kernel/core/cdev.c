@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Nodes that come and go with a device. */
+#include <linux/fs.h>
+#include <linux/module.h>
+#include <rdma/ib_verbs.h>
+
+#include "compat/compat.h"
+#include "core/cdev.h"
+
+#define MAX_NODES 16384
+
+static char *devnode(DEVNODE_CONST struct device *dev, umode_t *mode)
+{
+	if (mode)
+		*mode = 0666;
+	return kasprintf(GFP_KERNEL, "infiniband/%s", dev_name(dev));
+}
+
+int annex_node_class_register(struct annex_node_class *class)
+{
+	int ret;
+
+	ida_init(&class->numbers);
+	class->class.devnode = devnode;
+	ret = alloc_chrdev_region(&class->first, 0, MAX_NODES, class->class.name);
+	if (ret)
+		return ret;
+	ret = class_register(&class->class);
+	if (ret)
+		unregister_chrdev_region(class->first, MAX_NODES);
+	return ret;
+}
+
+void annex_node_class_unregister(struct annex_node_class *class)
+{
+	class_unregister(&class->class);
+	unregister_chrdev_region(class->first, MAX_NODES);
+	ida_destroy(&class->numbers);
+}
+
+/* Whatever the result, the caller has a reference on node->dev to put. */
+int annex_node_add(struct annex_node *node, struct annex_node_class *class, struct ib_device *ibdev,
+		   void (*release)(struct device *dev))
+{
+	int number, ret;
+
+	device_initialize(&node->dev);
+	node->dev.release = release;
+	node->dev.class = &class->class;
+	node->dev.parent = ibdev->dev.parent;
+	node->class = class;
+	cdev_init(&node->cdev, class->fops);
+	node->cdev.owner = THIS_MODULE;
+
+	number = ida_alloc_max(&class->numbers, MAX_NODES - 1, GFP_KERNEL);
+	if (number < 0)
+		return number;
+
+	node->dev.devt = class->first + number;
+	ret = dev_set_name(&node->dev, "%s%d", class->prefix, number) ?:
+		      cdev_device_add(&node->cdev, &node->dev);
+	if (ret)
+		ida_free(&class->numbers, number);
+	return ret;
+}
+
+void annex_node_del(struct annex_node *node)
+{
+	cdev_device_del(&node->cdev, &node->dev);
+	ida_free(&node->class->numbers, node->dev.devt - node->class->first);
+}

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Who wants which trap. */
+#include <linux/slab.h>
+
+#include "trap/port.h"
+
+#define FIRST_ANSWER_WAIT (3 * HZ)
+#define FIRST_SECURITY_TRAP 256
+#define LAST_SECURITY_TRAP 259
+
+/* By number these need the SA's key, which the kernel lacks. The wildcard brings them too. */
+static u16 topic_for(u16 trap)
+{
+	return trap >= FIRST_SECURITY_TRAP && trap <= LAST_SECURITY_TRAP ? IB_UTRAP_ANY : trap;
+}
+
+static struct trap_subscription *find(struct trap_reader *reader,
+				      const struct ib_utrap_subscription *what)
+{
+	struct trap_subscription *sub;
+
+	lockdep_assert_held(&reader->port->lock);
+	if (reader->port->gone)
+		return ERR_PTR(-ENODEV);
+
+	list_for_each_entry(sub, &reader->subscriptions, reader_node)
+		if (sub->trap == what->trap &&
+		    sub->match_gid == !!(what->flags & IB_UTRAP_MATCH_GID) &&
+		    !memcmp(&sub->gid, what->gid, sizeof(sub->gid)))
+			return sub;
+	return ERR_PTR(-ENOENT);
+}
+
+static struct trap_topic *get_topic(struct trap_port *port, u16 trap)
+{
+	struct trap_topic *topic = xa_load(&port->topics, trap);
+
+	if (topic)
+		return topic;
+
+	topic = kzalloc(sizeof(*topic), GFP_KERNEL);
+	if (!topic)
+		return NULL;
+	topic->trap = trap;
+	INIT_LIST_HEAD(&topic->subscriptions);
+	if (!xa_insert(&port->topics, trap, topic, GFP_KERNEL))
+		return topic;
+	kfree(topic);
+	return NULL;
+}
+
+/* The source calls this once it is done with a topic that has no subscription. */
+void annex_trap_drop_topic(struct trap_port *port, struct trap_topic *topic)
+{
+	lockdep_assert_held(&port->lock);
+	xa_erase(&port->topics, topic->trap);
+	kfree(topic);
+}
+
+static int insert(struct trap_subscription *sub, const struct ib_utrap_subscription *what)
+{
+	struct trap_port *port = sub->reader->port;
+	bool first;
+
+	if (!IS_ERR(find(sub->reader, what)))
+		return -EEXIST;
+	sub->topic = get_topic(port, topic_for(sub->trap));
+	if (!sub->topic)
+		return -ENOMEM;
+
+	first = list_empty(&sub->topic->subscriptions);
+	list_add_tail(&sub->topic_node, &sub->topic->subscriptions);
+	list_add_tail(&sub->reader_node, &sub->reader->subscriptions);
+	if (first)
+		port->source->topic_changed(port, sub->topic);
+	return 0;
+}
+
+static int get_source(struct trap_port *port)
+{
+	int ret = 0;
+
+	lockdep_assert_held(&port->control);
+	if (port->gone)
+		return -ENODEV;
+	if (!port->nr_subscriptions)
+		ret = port->source->start(port);
+	port->nr_subscriptions += !ret;
+	return ret;
+}
+
+static void put_source(struct trap_port *port)
+{
+	lockdep_assert_held(&port->control);
+	if (!--port->nr_subscriptions)
+		port->source->stop(port);
+}
+
+static int add(struct trap_subscription *sub, const struct ib_utrap_subscription *what)
+{
+	struct trap_port *port = sub->reader->port;
+	int ret;
+
+	mutex_lock(&port->control);
+	ret = get_source(port);
+	if (!ret) {
+		mutex_lock(&port->lock);
+		ret = insert(sub, what);
+		mutex_unlock(&port->lock);
+		if (ret)
+			put_source(port);
+	}
+	mutex_unlock(&port->control);
+	return ret;
+}
+
+int annex_trap_subscribe(struct trap_reader *reader, const struct ib_utrap_subscription *what)
+{
+	struct trap_subscription *sub;
+	int ret;
+
+	ret = annex_charge(reader->account, ANNEX_SUBSCRIPTIONS, 1);
+	if (ret)
+		return ret;
+
+	ret = -ENOMEM;
+	sub = kzalloc(sizeof(*sub), GFP_KERNEL_ACCOUNT);
+	if (sub) {
+		sub->reader = reader;
+		sub->trap = what->trap;
+		sub->match_gid = what->flags & IB_UTRAP_MATCH_GID;
+		memcpy(&sub->gid, what->gid, sizeof(sub->gid));
+		ret = add(sub, what);
+	}
+	if (ret) {
+		kfree(sub);
+		annex_uncharge(reader->account, ANNEX_SUBSCRIPTIONS, 1);
+	}
+	return ret;
+}
+
+static void remove(struct trap_subscription *sub)
+{
+	struct trap_port *port = sub->reader->port;
+
+	mutex_lock(&port->lock);
+	list_del(&sub->reader_node);
+	list_del(&sub->topic_node);
+	if (list_empty(&sub->topic->subscriptions))
+		port->source->topic_changed(port, sub->topic);
+	mutex_unlock(&port->lock);
+
+	put_source(port);
+	annex_uncharge(sub->reader->account, ANNEX_SUBSCRIPTIONS, 1);
+	kfree(sub);
+}
+
+int annex_trap_unsubscribe(struct trap_reader *reader, const struct ib_utrap_subscription *what)
+{
+	struct trap_port *port = reader->port;
+	struct trap_subscription *sub;
+
+	mutex_lock(&port->control);
+	mutex_lock(&port->lock);
+	sub = find(reader, what);
+	mutex_unlock(&port->lock);
+	if (!IS_ERR(sub))
+		remove(sub);
+	mutex_unlock(&port->control);
+	return PTR_ERR_OR_ZERO(sub);
+}
+
+void annex_trap_unsubscribe_all(struct trap_reader *reader)
+{
+	struct trap_subscription *sub, *next;
+
+	lockdep_assert_held(&reader->port->control);
+	list_for_each_entry_safe(sub, next, &reader->subscriptions, reader_node)
+		remove(sub);
+}
+
+/* Returns the state or an error, and whether waiting could change that. */
+static int read_state(struct trap_reader *reader, const struct ib_utrap_subscription *what,
+		      bool *settled)
+{
+	struct trap_subscription *sub;
+	int ret;
+
+	mutex_lock(&reader->port->lock);
+	sub = find(reader, what);
+	ret = IS_ERR(sub) ? PTR_ERR(sub) : sub->topic->state;
+	*settled = IS_ERR(sub) || sub->topic->tried;
+	mutex_unlock(&reader->port->lock);
+	return ret;
+}
+
+/* A signal only ends the wait: the subscription stands either way. */
+int annex_trap_state(struct trap_reader *reader, const struct ib_utrap_subscription *what,
+		     bool wait)
+{
+	long left = wait ? FIRST_ANSWER_WAIT : 0;
+	DEFINE_WAIT_FUNC(waiter, woken_wake_function);
+	bool settled;
+	int ret;
+
+	add_wait_queue(&reader->port->state_wait, &waiter);
+	for (;;) {
+		ret = read_state(reader, what, &settled);
+		if (settled || !left || signal_pending(current))
+			break;
+		left = wait_woken(&waiter, TASK_INTERRUPTIBLE, left);
+	}
+	remove_wait_queue(&reader->port->state_wait, &waiter);
+	return ret;
+}

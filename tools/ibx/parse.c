@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <infiniband/annex.h>
+
+#include "ibx.h"
+
+static bool has_hex_prefix(const char *text)
+{
+	return !strncasecmp(text, "0x", 2);
+}
+
+/* Decimal or hexadecimal. A leading zero does not make it octal. */
+bool parse_number(const char *text, unsigned long max, uint32_t *number)
+{
+	unsigned long value;
+	char *end;
+
+	errno = 0;
+	value = strtoul(text, &end, has_hex_prefix(text) ? 16 : 10);
+	*number = value;
+	return isdigit((unsigned char)*text) && !*end && !errno && value <= max;
+}
+
+static bool is_spelling_of(const char *name, const char *text)
+{
+	for (; *name && *text; name++, text++)
+		if (*name != (*text == '_' ? '-' : tolower((unsigned char)*text)))
+			return false;
+	return !*name && !*text;
+}
+
+bool parse_trap(const char *text, uint32_t *trap)
+{
+	if (parse_number(text, IBX_TRAP_ANY, trap))
+		return true;
+	if (is_spelling_of("all", text))
+		text = "any";
+	for (*trap = 0; *trap <= IBX_TRAP_ANY; ++*trap)
+		if (ibx_trap_name(*trap) && is_spelling_of(ibx_trap_name(*trap), text))
+			return true;
+	return false;
+}
+
+/* 32 digits in all, in groups that may each have a 0x: as ibstat, saquery and ip link print them. */
+static bool parse_digits(const char *text, uint8_t gid[16])
+{
+	bool group_starts = true;
+	int digits = 0;
+
+	for (; *text; text++) {
+		int digit = tolower((unsigned char)*text);
+
+		if (group_starts && has_hex_prefix(text)) {
+			text++;
+		} else if (isxdigit(digit) && digits < 32) {
+			gid[digits / 2] = gid[digits / 2] << 4 |
+					  (isdigit(digit) ? digit - '0' : digit - 'a' + 10);
+			digits++;
+		} else if (digit != ':' || group_starts || !text[1]) {
+			return false;
+		}
+		group_starts = digit == ':';
+	}
+	return digits == 32;
+}
+
+/* An IPv4 address stands for the GID that RoCE makes of it. */
+bool parse_gid(const char *text, uint8_t gid[16])
+{
+	memset(gid, 0, 16);
+	if (inet_pton(AF_INET6, text, gid) == 1 || parse_digits(text, gid))
+		return true;
+
+	memset(gid, 0, 10);
+	memset(gid + 10, 0xff, 2);
+	return inet_pton(AF_INET, text, gid + 12) == 1;
+}

@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* ibx traps */
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <infiniband/annex.h>
+
+#include "ibx.h"
+
+struct request {
+	/* NULL and 0 mean all. */
+	struct ibv_device *device;
+	uint32_t port;
+	uint32_t *traps;
+	size_t nr_traps;
+	union ibv_gid *gids;
+	size_t nr_gids;
+};
+
+struct watched_port {
+	char device[IBV_SYSFS_NAME_MAX];
+	uint32_t number;
+};
+
+struct watch_list {
+	struct watched_port *ports;
+	struct pollfd *fds;
+	size_t count;
+};
+
+const char *trap_error(int error)
+{
+	switch (error) {
+	case ENOPKG:
+		return ibx_strerror(error);
+	case EOPNOTSUPP:
+		return "there are no utrap nodes: is ib_annex loaded with traps=0?";
+	case EPERM:
+		return "traps other than 64 to 67 need CAP_NET_ADMIN";
+	case EBUSY:
+		return "another program has claimed the port's SA Reports";
+	case EDQUOT:
+		return "the user has reached ib_annex's max_subscriptions";
+	case ENODEV:
+		return "no such port";
+	default:
+		return strerror(error);
+	}
+}
+
+static bool is_about_a_gid(uint32_t trap)
+{
+	return trap >= IBX_TRAP_GID_IN_SERVICE && trap <= IBX_TRAP_GROUP_DELETED;
+}
+
+static struct ibv_device *device_named(struct ibv_device **devices, const char *text)
+{
+	size_t length = strcspn(text, "/");
+
+	for (; *devices; devices++)
+		if (strlen((*devices)->name) == length && !strncmp((*devices)->name, text, length))
+			return *devices;
+	return NULL;
+}
+
+static int name_the_mistake(const char *word, bool first)
+{
+	if (strpbrk(word, ":."))
+		complain("'%s' is not a GID", printable(word));
+	else if (isdigit((unsigned char)*word))
+		complain("'%s' is not a trap number, which runs from 0 to 65535", printable(word));
+	else if (first)
+		complain("'%s' is neither an RDMA device nor the name of a trap", printable(word));
+	else
+		complain("'%s' is not the name of a trap, such as gid-in-service", printable(word));
+	return EXIT_USAGE;
+}
+
+static int parse_request(const struct invocation *call, struct ibv_device **devices,
+			 struct request *request)
+{
+	const char *slash = call->count ? strchr(call->args[0], '/') : NULL;
+
+	request->device = call->count ? device_named(devices, call->args[0]) : NULL;
+	if (request->device && slash &&
+	    (!parse_number(slash + 1, 255, &request->port) || !request->port)) {
+		complain("'%s' is not a port number", printable(slash + 1));
+		return EXIT_USAGE;
+	}
+
+	for (int i = !!request->device; i < call->count; i++) {
+		if (parse_gid(call->args[i], request->gids[request->nr_gids].raw))
+			request->nr_gids++;
+		else if (parse_trap(call->args[i], &request->traps[request->nr_traps]))
+			request->nr_traps++;
+		else
+			return name_the_mistake(call->args[i], !i);
+	}
+
+	for (size_t i = 0; request->nr_gids && i < request->nr_traps; i++) {
+		if (!is_about_a_gid(request->traps[i])) {
+			complain("trap %" PRIu32 " is not about a GID: only 64 to 67 are",
+				 request->traps[i]);
+			return EXIT_USAGE;
+		}
+	}
+	return 0;
+}
+
+/* Returns the state. */
+static int subscribe(int fd, uint32_t trap, const struct request *request)
+{
+	int state;
+	size_t i = 0;
+
+	do {
+		const union ibv_gid *gid = request->nr_gids ? &request->gids[i] : NULL;
+
+		state = ibx_subscribe(fd, trap, gid);
+		if (state < 0 && errno == EEXIST)
+			state = ibx_subscription_state(fd, trap, gid);
+	} while (state >= 0 && ++i < request->nr_gids);
+	return state;
+}
+
+/* Returns how many traps the port now has, or -1. One that it lacks is no error unless both were named. */
+static int subscribe_port(int fd, const struct watched_port *port, const struct request *request)
+{
+	static const uint32_t usual[] = { 64, 65, 66, 67 };
+	const uint32_t *traps = request->nr_traps ? request->traps : usual;
+	size_t count = request->nr_traps ?: ARRAY_SIZE(usual);
+	const char *remark = "";
+	int subscribed = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		int state = subscribe(fd, traps[i], request);
+		bool lacking = state < 0 && errno == EOPNOTSUPP;
+
+		if (lacking && (!request->device || !request->nr_traps))
+			continue;
+		if (state < 0)
+			return -complain(
+				"%s/%" PRIu32 ": trap %" PRIu32 ": %s", printable(port->device),
+				port->number, traps[i],
+				lacking ? "a port without an SA has at most traps 64 and 65" :
+					  trap_error(errno));
+		if (state != IBX_SUBSCRIPTION_ACTIVE)
+			remark = state == IBX_SUBSCRIPTION_PENDING ? ", once an SM answers" :
+								     ", but the SA refused a trap";
+		subscribed++;
+	}
+	if (subscribed)
+		complain("listening on %s/%" PRIu32 "%s", printable(port->device), port->number,
+			 remark);
+	return subscribed;
+}
+
+static int watch_port(struct watch_list *list, int fd, const struct watched_port *port,
+		      const struct request *request)
+{
+	int subscribed = subscribe_port(fd, port, request);
+
+	if (subscribed <= 0) {
+		close(fd);
+		return subscribed;
+	}
+
+	list->ports = reallocarray(list->ports, list->count + 1, sizeof(*list->ports));
+	list->fds = reallocarray(list->fds, list->count + 1, sizeof(*list->fds));
+	if (!list->ports || !list->fds)
+		return complain("%s", strerror(ENOMEM));
+	list->ports[list->count] = *port;
+	list->fds[list->count++] = (struct pollfd){ .fd = fd, .events = POLLIN };
+	return 0;
+}
+
+static int watch_device(struct watch_list *list, struct ibv_device *device,
+			const struct request *request)
+{
+	struct watched_port port = { .number = request->port ?: 1 };
+
+	memcpy(port.device, device->name, sizeof(port.device));
+	for (;; port.number++) {
+		int fd = ibx_open_traps(device, port.number);
+
+		if (fd < 0 && errno == ENODEV && !request->port)
+			return 0;
+		if (fd < 0)
+			return complain("%s/%" PRIu32 ": %s", printable(port.device), port.number,
+					trap_error(errno));
+		if (watch_port(list, fd, &port, request))
+			return EXIT_FAILURE;
+		if (request->port)
+			return 0;
+	}
+}
+
+static const char *gid_text(const union ibv_gid *gid)
+{
+	static char text[INET6_ADDRSTRLEN];
+
+	return inet_ntop(AF_INET6, gid, text, sizeof(text));
+}
+
+static const char *timestamp(void)
+{
+	static char text[40];
+	struct timespec now;
+	size_t length;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	length = strftime(text, sizeof(text), "%FT%T", gmtime(&now.tv_sec));
+	snprintf(text + length, sizeof(text) - length, ".%03dZ",
+		 (int)(now.tv_nsec / 1000000) % 1000);
+	return text;
+}
+
+static void print_words(const struct watched_port *port, const struct ibx_notice *notice)
+{
+	printf("%s %s/%" PRIu32 " ", timestamp(), printable(port->device), port->number);
+	if (notice->kind == IBX_NOTICE_MISSED) {
+		puts("events may have been missed");
+		return;
+	}
+	if (notice->kind == IBX_NOTICE_LOST) {
+		printf("%" PRIu64 " events lost\n", notice->lost);
+		return;
+	}
+
+	printf("trap %u %s ", notice->trap, ibx_trap_name(notice->trap) ?: "unnamed");
+	if (is_about_a_gid(notice->trap))
+		printf("%s%s\n", gid_text(&notice->gid),
+		       notice->kind == IBX_NOTICE_LOCAL ? " (local)" : "");
+	else
+		printf("from %s (LID %u)\n", gid_text(&notice->issuer_gid), notice->issuer_lid);
+}
+
+static void add_trap_fields(json_object *line, const struct ibx_notice *notice)
+{
+	char details[2 * sizeof(notice->details) + 1];
+
+	json_add_number(line, "trap", notice->trap);
+	json_add_text(line, "name", ibx_trap_name(notice->trap));
+	json_add_bool(line, "local", notice->kind == IBX_NOTICE_LOCAL);
+	json_add_text(line, "gid", is_about_a_gid(notice->trap) ? gid_text(&notice->gid) : NULL);
+	if (notice->kind == IBX_NOTICE_LOCAL)
+		return;
+
+	json_add_number(line, "issuer_lid", notice->issuer_lid);
+	json_add_text(line, "issuer_gid", gid_text(&notice->issuer_gid));
+	for (size_t i = 0; i < sizeof(notice->details); i++)
+		sprintf(details + 2 * i, "%02x", notice->details[i]);
+	if (!is_about_a_gid(notice->trap))
+		json_add_text(line, "details", details);
+}
+
+static void print_json(const struct watched_port *port, const struct ibx_notice *notice)
+{
+	json_object *line = json_object_new_object();
+
+	json_add_text(line, "time", timestamp());
+	json_add_text(line, "device", port->device);
+	json_add_number(line, "port", port->number);
+	if (notice->kind == IBX_NOTICE_MISSED) {
+		json_add_text(line, "event", "missed");
+	} else if (notice->kind == IBX_NOTICE_LOST) {
+		json_add_text(line, "event", "lost");
+		json_add_number(line, "lost", notice->lost);
+	} else {
+		json_add_text(line, "event", "trap");
+		add_trap_fields(line, notice);
+	}
+	json_print(line);
+}
+
+/* Returns only when no port is left, or on an error. */
+static int print_events(struct watch_list *list, bool json)
+{
+	struct ibx_notice notice;
+	size_t left = list->count;
+
+	while (left && !fflush(stdout)) {
+		if (poll(list->fds, list->count, -1) < 0 && errno != EINTR)
+			return complain("poll: %s", strerror(errno));
+
+		for (size_t i = 0; i < list->count; i++) {
+			const struct watched_port *port = &list->ports[i];
+
+			if (!list->fds[i].revents)
+				continue;
+			if (!ibx_read_notice(list->fds[i].fd, &notice)) {
+				(json ? print_json : print_words)(port, &notice);
+				continue;
+			}
+			complain("%s/%" PRIu32 ": %s", printable(port->device), port->number,
+				 errno == ENODEV ? "the device is gone" : strerror(errno));
+			close(list->fds[i].fd);
+			list->fds[i].fd = -1;
+			left--;
+		}
+	}
+	return EXIT_FAILURE;
+}
+
+static int watch_all(const struct invocation *call, struct ibv_device **devices,
+		     struct request *request, struct watch_list *list)
+{
+	int status = parse_request(call, devices, request);
+
+	for (; !status && *devices; devices++)
+		if (!request->device || request->device == *devices)
+			status = watch_device(list, *devices, request);
+	if (!status && !list->count)
+		return complain("no port has these traps");
+	return status;
+}
+
+int command_traps(const struct invocation *call)
+{
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+	struct request request = {
+		.traps = calloc(call->count + 1, sizeof(*request.traps)),
+		.gids = calloc(call->count + 1, sizeof(*request.gids)),
+	};
+	struct watch_list list = {};
+	int status;
+
+	if (!devices || !request.traps || !request.gids)
+		status = complain("cannot list RDMA devices: %s", strerror(errno));
+	else
+		status = watch_all(call, devices, &request, &list) ?:
+								     print_events(&list, call->json);
+
+	free(request.traps);
+	free(request.gids);
+	free(list.ports);
+	free(list.fds);
+	return status;
+}
