@@ -2,6 +2,8 @@
 /* The raw trap calls. */
 #include <fcntl.h>
 #include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -16,9 +18,39 @@ static int query_port(int fd, struct ib_utrap_query_port *query)
 	return ioctl(fd, IB_UTRAP_QUERY_PORT, query);
 }
 
-/* Each node says whose it is, so neither names nor the order of devices matter. */
-static int open_matching(char **paths, uint32_t device_index, uint32_t port)
+static bool attribute_is(const char *node, const char *name, const char *expected)
 {
+	char path[128], text[IBV_SYSFS_NAME_MAX + 1] = "";
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/sys/class/infiniband_trap%s/%s", strrchr(node, '/'), name);
+	file = fopen(path, "re");
+	if (file) {
+		if (fgets(text, sizeof(text), file))
+			text[strcspn(text, "\n")] = '\0';
+		fclose(file);
+	}
+	return !strcmp(text, expected);
+}
+
+/* What a failure to open @node says about the port that is sought: ENODEV if nothing. */
+static int error_about(const char *node, struct ibv_device *device, uint32_t port)
+{
+	char number[16];
+
+	if (errno != EACCES && errno != EPERM)
+		return errno == ENOENT || errno == ENXIO ? ENODEV : errno;
+
+	snprintf(number, sizeof(number), "%" PRIu32, port);
+	return attribute_is(node, "ibdev", device->name) && attribute_is(node, "port", number) ?
+		       EACCES :
+		       ENODEV;
+}
+
+/* Each node says whose it is, so neither names nor the order of devices matter. */
+static int open_matching(char **paths, struct ibv_device *device, uint32_t port)
+{
+	uint32_t device_index = ibv_get_device_index(device);
 	struct ib_utrap_query_port query;
 	int error = ENODEV;
 
@@ -26,9 +58,8 @@ static int open_matching(char **paths, uint32_t device_index, uint32_t port)
 		int fd = open(*paths, O_RDWR | O_CLOEXEC);
 
 		if (fd < 0) {
-			/* The others may be in another namespace, or just gone. */
-			if (errno != ENODEV && errno != ENOENT && errno != ENXIO)
-				error = errno;
+			if (error == ENODEV)
+				error = error_about(*paths, device, port);
 			continue;
 		}
 		if (!query_port(fd, &query) && query.out_device_index == device_index &&
@@ -53,7 +84,7 @@ int ibx_open_traps(struct ibv_device *device, uint32_t port)
 	if (error)
 		return fail(ENOMEM);
 
-	fd = open_matching(nodes.gl_pathv, ibv_get_device_index(device), port);
+	fd = open_matching(nodes.gl_pathv, device, port);
 	error = errno;
 	globfree(&nodes);
 	return fd < 0 ? fail(error) : fd;

@@ -26,6 +26,10 @@ static unsigned int max_subscriptions = 16384;
 module_param(max_subscriptions, uint, 0644);
 MODULE_PARM_DESC(max_subscriptions, "Most trap subscriptions of one user (default 16384)");
 
+static unsigned int max_queued_traps = 1 << 20;
+module_param(max_queued_traps, uint, 0644);
+MODULE_PARM_DESC(max_queued_traps, "Most unread traps of one user (default 1048576)");
+
 static DEFINE_HASHTABLE(accounts, 6);
 static DEFINE_MUTEX(accounts_lock);
 
@@ -83,6 +87,8 @@ u64 annex_limit(enum annex_resource resource)
 		return READ_ONCE(max_pagemap_bytes);
 	case ANNEX_SUBSCRIPTIONS:
 		return READ_ONCE(max_subscriptions);
+	case ANNEX_QUEUED_TRAPS:
+		return READ_ONCE(max_queued_traps);
 	default:
 		return 0;
 	}

@@ -100,6 +100,15 @@ bool annex_queue_post(struct annex_queue *queue, const void *event)
 	return room;
 }
 
+/* Counts an event that the caller cannot afford to post. */
+void annex_queue_drop(struct annex_queue *queue)
+{
+	spin_lock_irq(&queue->lock);
+	queue->lost++;
+	spin_unlock_irq(&queue->lock);
+	wake_up_interruptible_poll(&queue->wait, EPOLLIN | EPOLLRDNORM);
+}
+
 /* No more will come: readers get what is left, and then ENODEV. */
 void annex_queue_shut(struct annex_queue *queue)
 {

@@ -36,6 +36,7 @@ void annex_queue_init(struct annex_queue *queue, const struct annex_queue_ops *o
 void annex_queue_destroy(struct annex_queue *queue);
 int annex_queue_reserve(struct annex_queue *queue);
 bool annex_queue_post(struct annex_queue *queue, const void *event);
+void annex_queue_drop(struct annex_queue *queue);
 void annex_queue_shut(struct annex_queue *queue);
 ssize_t annex_queue_read(struct annex_queue *queue, struct file *filp, char __user *buf,
 			 size_t size);

@@ -182,30 +182,46 @@ static int follow(const struct annex_range *range, unsigned long addr, struct an
 	return 0;
 }
 
-static bool maps_frame(struct vm_area_struct *vma, unsigned long addr, unsigned long pfn,
-		       enum annex_cache_mode cache)
+/* Whether the mapping has frames @pfn to @end, as it would if it were linear from @first. */
+static bool maps_frames(struct vm_area_struct *vma, unsigned long first, unsigned long pfn,
+			unsigned long end, enum annex_cache_mode cache)
 {
 	struct annex_span span;
 
-	return !annex_follow_span(vma, addr, 1, &span) && span.pfn == pfn && span.cache == cache;
+	if (pfn < first || end > first + vma_pages(vma))
+		return false;
+
+	for (; pfn < end; pfn += span.nr_pages)
+		if (annex_follow_span(vma, vma->vm_start + ((pfn - first) << PAGE_SHIFT), end - pfn,
+				      &span) ||
+		    span.pfn != pfn || span.cache != cache)
+			return false;
+	return true;
 }
 
-/* Only a hint, so the mapping's two ends are proof enough. */
-static void note_linear_mapping(struct annex_range *range)
+static void note_surroundings(struct annex_range *range)
 {
 	struct vm_area_struct *vma = vma_lookup(current->mm, range->addr);
 	const struct annex_run *run = range->runs;
-	unsigned long pfn;
+	unsigned long first, end, run_end;
 
 	if (range->nr_runs != 1 || check_mapping(range, vma))
 		return;
 
-	pfn = run->pfn - ((annex_range_start(range) - vma->vm_start) >> PAGE_SHIFT);
-	if (maps_frame(vma, vma->vm_start, pfn, run->cache) &&
-	    maps_frame(vma, vma->vm_end - PAGE_SIZE, pfn + vma_pages(vma) - 1, run->cache)) {
-		range->mapping_pfn = pfn;
+	first = run->pfn - ((annex_range_start(range) - vma->vm_start) >> PAGE_SHIFT);
+	end = first + vma_pages(vma);
+	if (maps_frames(vma, first, first, first + 1, run->cache) &&
+	    maps_frames(vma, first, end - 1, end, run->cache)) {
+		range->mapping_pfn = first;
 		range->mapping_pages = vma_pages(vma);
 	}
+
+	run_end = run->pfn + run->nr_pages;
+	range->steps_mapped = run->cache != ANNEX_UNCACHED &&
+			      maps_frames(vma, first, round_down(run->pfn, PHYS_PFN(ANNEX_STEP)),
+					  run->pfn, run->cache) &&
+			      maps_frames(vma, first, run_end,
+					  round_up(run_end, PHYS_PFN(ANNEX_STEP)), run->cache);
 }
 
 static int walk_locked(struct annex_range *range)
@@ -234,7 +250,7 @@ static int walk_locked(struct annex_range *range)
 			return -EINTR;
 		cond_resched();
 	}
-	note_linear_mapping(range);
+	note_surroundings(range);
 	return 0;
 }
 
@@ -256,6 +272,7 @@ static void forget_runs(struct annex_range *range)
 	range->nr_runs = 0;
 	range->capacity = 0;
 	range->mapping_pages = 0;
+	range->steps_mapped = false;
 }
 
 void annex_range_clear(struct annex_range *range)

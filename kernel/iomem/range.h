@@ -4,6 +4,9 @@
 
 #include "compat/compat.h"
 
+/* memremap_pages() works in these. */
+#define ANNEX_STEP (1UL << SUBSECTION_SHIFT)
+
 struct annex_bar;
 
 /* Physically contiguous pages of one mapping. */
@@ -30,9 +33,11 @@ struct annex_range {
 	struct annex_run *runs;
 	u32 nr_runs;
 	u32 capacity;
-	/* The frames of the whole mapping, if it is linear and holds the only run. */
+	/* For a single run: the frames of its whole mapping, if the two ends look linear. */
 	unsigned long mapping_pfn;
 	unsigned long mapping_pages;
+	/* For a single run that is not uncached: its mapping has all of the steps it touches. */
+	bool steps_mapped;
 };
 
 #define annex_for_each_run(run, range) \

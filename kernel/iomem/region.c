@@ -6,9 +6,10 @@
  *   bind     walk the range; the back end prepares, then commits under
  *            region->lock unless the mapping changed since the walk
  *   fence    end access, before the memory can pass to someone else
- *   reap     release the PD, the pages and the notifier, which may sleep and
- *            allocate, and so is left to a worker after a revocation
- *   destroy  the owner's step: fence and reap if need be, then drop the ID
+ *   reap     release the PD and the pages, which may sleep and allocate, and so
+ *            is left to a worker after a revocation
+ *   destroy  the owner's step: fence and reap if need be, then drop the ID and
+ *            the notifier, whose removal the owner's process can hold up
  *
  * A region is in the table from before it binds until after it is reaped, so
  * device removal finds every one that holds anything.
@@ -80,7 +81,6 @@ static void reap(struct annex_region *region)
 	if (region->bound) {
 		region->ops->unbind(region);
 		forget_walk(region);
-		mmu_interval_notifier_remove(&region->notifier);
 		WRITE_ONCE(region->device, NULL);
 		region->bound = false;
 	}
@@ -115,7 +115,7 @@ static bool fence(struct annex_region *region, enum ib_annex_revocation why)
 	flags = memalloc_noreclaim_save();
 	region->ops->fence(region);
 	memalloc_noreclaim_restore(flags);
-	region->state = ANNEX_FENCED;
+	WRITE_ONCE(region->state, ANNEX_FENCED);
 	return true;
 }
 
@@ -140,6 +140,9 @@ void annex_region_revoke(struct annex_region *region, enum ib_annex_revocation w
 {
 	mutex_lock(&region->lock);
 	revoke_locked(region, why);
+	/* So that flushing the queue also waits for an owner who is destroying it. */
+	if (region->state == ANNEX_FENCED)
+		reap_later(region);
 	mutex_unlock(&region->lock);
 }
 
@@ -181,6 +184,11 @@ static bool mapping_changed(struct mmu_interval_notifier *notifier,
 	struct annex_region *region = container_of(notifier, struct annex_region, notifier);
 	enum ib_annex_revocation why;
 
+	/* The addresses may hold ordinary memory by now. */
+	if (READ_ONCE(region->state) == ANNEX_FENCED) {
+		mmu_interval_set_seq(notifier, seq);
+		return true;
+	}
 	/* Fencing sleeps. Only the OOM reaper cannot, and it skips VM_PFNMAP. */
 	if (!mmu_notifier_range_blockable(change))
 		return false;
@@ -284,7 +292,8 @@ static int watch_and_bind(struct annex_region *region)
 	return ret;
 }
 
-static void unlist(struct annex_region *region)
+/* Returns whether this call did it. */
+static bool unlist(struct annex_region *region)
 {
 	bool listed;
 
@@ -300,6 +309,7 @@ static void unlist(struct annex_region *region)
 		annex_uncharge(region->file->account, ANNEX_REGIONS, 1);
 		annex_region_put(region);
 	}
+	return listed;
 }
 
 static int enlist(struct annex_region *region)
@@ -360,7 +370,8 @@ void annex_region_destroy(struct annex_region *region)
 	fence(region, IB_ANNEX_LIVE);
 	mutex_unlock(&region->lock);
 	reap(region);
-	unlist(region);
+	if (unlist(region))
+		mmu_interval_notifier_remove(&region->notifier);
 }
 
 /* Makes a started region findable, or destroys it if its ioctl ended in @error. */
@@ -410,7 +421,6 @@ void annex_regions_remove_device(struct annex_device *device)
 			 * Reaping here would leave the uverbs file to be closed when
 			 * this task returns to userspace, and uverbs waits for that.
 			 */
-			reap_later(region);
 			flush_work(&region->reap_work);
 		}
 		annex_region_put(region);

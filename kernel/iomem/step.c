@@ -51,15 +51,18 @@ int annex_steps_plan(struct annex_steps *steps, const struct annex_range *range,
 	if (!one_owner(run, steps->start, steps->end))
 		return check_shared_steps(steps, run, trusted);
 
+	/* The driver may keep registers in the part that it did not hand out. */
+	if (run->cache != ANNEX_UNCACHED && run->bar && READ_ONCE(run->bar->pdev->dev.driver) &&
+	    !trusted)
+		return range->steps_mapped ||
+				       (mapped_start == steps->start && mapped_end == steps->end) ?
+			       0 :
+			       -EPERM;
+
 	if (range->mapping_pages) {
 		mapped_start = PFN_PHYS(range->mapping_pfn);
 		mapped_end = PFN_PHYS(range->mapping_pfn + range->mapping_pages);
 	}
-
-	/* The driver may keep registers in the part that it did not hand out. */
-	if (run->cache != ANNEX_UNCACHED && run->bar && READ_ONCE(run->bar->pdev->dev.driver) &&
-	    (mapped_start > steps->start || mapped_end < steps->end) && !trusted)
-		return -EPERM;
 
 	start = clamp(round_up(mapped_start, ANNEX_STEP), round_down(steps->start, WINDOW),
 		      steps->start);

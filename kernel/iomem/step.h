@@ -4,9 +4,6 @@
 
 #include "iomem/range.h"
 
-/* memremap_pages() works in these. */
-#define ANNEX_STEP (1UL << SUBSECTION_SHIFT)
-
 /* Where a run that is not RAM gets its pages. All ends are exclusive. */
 struct annex_steps {
 	/* The steps that the run touches. */

@@ -14,7 +14,10 @@ static_assert(sizeof(struct ib_utrap_notice) == IB_UTRAP_NOTICE_SIZE);
 /* With no event, it stands for @lost dropped ones, or for a gap if that is 0. */
 struct slot {
 	struct trap_event *event;
-	u64 lost;
+	union {
+		struct annex_account *account;
+		u64 lost;
+	};
 };
 
 struct trap_event *annex_trap_event_create(enum ib_utrap_kind kind)
@@ -69,8 +72,10 @@ static void release(void *from)
 {
 	struct slot *slot = from;
 
-	if (slot->event)
-		annex_trap_event_put(slot->event);
+	if (!slot->event)
+		return;
+	annex_uncharge(slot->account, ANNEX_QUEUED_TRAPS, 1);
+	annex_trap_event_put(slot->event);
 }
 
 const struct annex_queue_ops annex_trap_queue_ops = {
@@ -89,10 +94,23 @@ static bool wants(const struct trap_subscription *sub, const struct ib_utrap_not
 	       !memcmp(&sub->gid, notice->details + IB_UTRAP_DETAILS_GID_OFFSET, sizeof(sub->gid));
 }
 
+/* No cgroup pays for a shared event, so each user's share has a limit. */
+static void post(struct trap_reader *reader, struct trap_event *event)
+{
+	struct slot slot = { .event = event, .account = reader->account };
+
+	if (annex_charge(reader->account, ANNEX_QUEUED_TRAPS, 1)) {
+		annex_queue_drop(&reader->queue);
+		return;
+	}
+	kref_get(&event->ref);
+	if (!annex_queue_post(&reader->queue, &slot))
+		release(&slot);
+}
+
 static void deliver_to(struct trap_port *port, u16 trap, struct trap_event *event)
 {
 	struct trap_topic *topic = xa_load(&port->topics, trap);
-	struct slot slot = { .event = event };
 	struct trap_subscription *sub;
 
 	if (!topic)
@@ -102,9 +120,7 @@ static void deliver_to(struct trap_port *port, u16 trap, struct trap_event *even
 		if (sub->reader->serial == port->serial || !wants(sub, trap_notice(event)))
 			continue;
 		sub->reader->serial = port->serial;
-		kref_get(&event->ref);
-		if (!annex_queue_post(&sub->reader->queue, &slot))
-			annex_trap_event_put(event);
+		post(sub->reader, event);
 	}
 }
 

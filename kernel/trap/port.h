@@ -69,6 +69,8 @@ struct trap_topic {
 	bool in_sa_table;
 	/* An attempt has ended, one way or another. */
 	bool tried;
+	bool was_refused;
+	unsigned long last_change;
 };
 
 struct trap_reader {

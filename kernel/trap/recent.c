@@ -26,6 +26,7 @@ struct seen {
 	__be64 tid;
 	u64 digest;
 	unsigned long when;
+	u32 epoch;
 };
 
 struct recent_reports {
@@ -57,12 +58,13 @@ static bool is_retry(struct recent_reports *recent, __be64 tid, u64 digest)
 	return false;
 }
 
-static bool claim_twin(struct recent_reports *recent, u64 digest)
+static bool claim_twin(struct recent_reports *recent, u64 digest, u32 epoch)
 {
 	struct seen *seen;
 
 	hash_for_each_possible(recent->digests, seen, by_digest, digest) {
-		if (seen->digest == digest && jiffies - seen->when < TWIN_WINDOW) {
+		if (seen->digest == digest && seen->epoch == epoch &&
+		    jiffies - seen->when < TWIN_WINDOW) {
 			hash_del(&seen->by_digest);
 			return true;
 		}
@@ -70,9 +72,12 @@ static bool claim_twin(struct recent_reports *recent, u64 digest)
 	return false;
 }
 
-/* Also remembers the Report. @sent_twice says that the SA has two records that match it. */
+/*
+ * Also remembers the Report. @sent_twice says that the SA may have two records
+ * that match it. Once @epoch changes, its twin is no longer awaited.
+ */
 bool annex_recent_is_repeat(struct recent_reports *recent, __be64 tid,
-			    const struct ib_utrap_notice *notice, bool sent_twice)
+			    const struct ib_utrap_notice *notice, bool sent_twice, u32 epoch)
 {
 	u64 digest = siphash(notice, sizeof(*notice), &recent->key);
 	struct seen *seen;
@@ -80,7 +85,7 @@ bool annex_recent_is_repeat(struct recent_reports *recent, __be64 tid,
 
 	if (is_retry(recent, tid, digest))
 		return true;
-	twin = claim_twin(recent, digest);
+	twin = claim_twin(recent, digest, epoch);
 
 	seen = &recent->ring[recent->next++ % REMEMBERED];
 	hash_del(&seen->by_tid);
@@ -88,6 +93,7 @@ bool annex_recent_is_repeat(struct recent_reports *recent, __be64 tid,
 	seen->tid = tid;
 	seen->digest = digest;
 	seen->when = jiffies;
+	seen->epoch = epoch;
 	hash_add(recent->tids, &seen->by_tid, be64_to_cpu(tid));
 	if (sent_twice && !twin)
 		hash_add(recent->digests, &seen->by_digest, digest);

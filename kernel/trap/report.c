@@ -84,7 +84,7 @@ static bool accept(struct trap_sa *sa, struct trap_event *event,
 	sent_twice = may_be_at_sa(port, IB_UTRAP_ANY) &&
 		     may_be_at_sa(port, be16_to_cpu(notice->trap));
 	if (annex_recent_is_repeat(sa->recent, report->recv_buf.mad->mad_hdr.tid, notice,
-				   sent_twice))
+				   sent_twice, sa->record_epoch))
 		return true;
 
 	/* A Report can overtake the answer that ends a gap. */

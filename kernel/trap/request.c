@@ -9,7 +9,6 @@
 #define TIMEOUT_MS 1000
 #define RETRIES 2
 #define SA_STATUS_CLASS_MASK 0xff00
-#define SA_STATUS_NO_RESOURCES 0x0100
 #define MASK_SUBSCRIBER_GID IB_SA_COMP_MASK(0)
 /* About two seconds. With the wildcards, it also tells our records from other subscribers'. */
 #define RESPONSE_TIME 19
@@ -129,6 +128,9 @@ static struct ib_ah *address_sm(struct trap_sa *sa, u16 *pkey_index)
 		return ERR_PTR(-ENETDOWN);
 
 	mutex_lock(&port->lock);
+	/* Its Reports were dropped until now, even if it has our records. */
+	if (sa->sm_lid && sa->sm_lid != attr.sm_lid && annex_sa_has_wanted(sa, IB_UTRAP_ACTIVE))
+		open_gap(sa);
 	sa->sm_lid = attr.sm_lid;
 	mutex_unlock(&port->lock);
 
@@ -172,8 +174,9 @@ static int status_of(struct ib_mad_recv_wc *response)
 
 	if (!status)
 		return 0;
-	status &= SA_STATUS_CLASS_MASK;
-	return status && status != SA_STATUS_NO_RESOURCES ? -ECONNREFUSED : -EAGAIN;
+	if (status & SA_STATUS_CLASS_MASK)
+		return -ECONNREFUSED;
+	return status & IB_MGMT_MAD_STATUS_BUSY ? -EAGAIN : -EOPNOTSUPP;
 }
 
 /* Returns a good response, for the caller to free. */

@@ -48,6 +48,17 @@ static bool is_wanted(struct trap_topic *topic)
 	return !list_empty(&topic->subscriptions);
 }
 
+bool annex_sa_has_wanted(struct trap_sa *sa, enum ib_utrap_state state)
+{
+	struct trap_topic *topic;
+	unsigned long trap;
+
+	xa_for_each(&sa->port->topics, trap, topic)
+		if (is_wanted(topic) && topic->state == state)
+			return true;
+	return false;
+}
+
 static void run_after(struct trap_port *port, unsigned long delay)
 {
 	lockdep_assert_held(&port->lock);
@@ -64,19 +75,24 @@ static void run_within(struct trap_port *port, unsigned long delay)
 		run_after(port, delay);
 }
 
-static void open_gap(struct trap_sa *sa)
+static void close_gap_if_settled(struct trap_sa *sa)
 {
-	sa->gap = true;
-	sa->gap_announced_early = false;
+	if (sa->gap && !annex_sa_has_wanted(sa, IB_UTRAP_PENDING)) {
+		annex_trap_announce_gap(sa->port);
+		sa->gap = false;
+	}
 }
 
 static void sa_topic_changed(struct trap_port *port, struct trap_topic *topic)
 {
 	struct trap_sa *sa = port->source_data;
 
+	topic->last_change = jiffies;
 	/* An SA that is in trouble hears from us only when the back-off says. */
 	if (sa->backoff) {
 		topic->tried = true;
+		if (is_wanted(topic) && topic->state == IB_UTRAP_PENDING)
+			open_gap(sa);
 		return;
 	}
 	if (!is_wanted(topic))
@@ -99,7 +115,8 @@ static void sa_port_event(struct trap_port *port, enum ib_event_type event)
 	sa->backoff = 0;
 	xa_for_each(&port->topics, trap, topic) {
 		topic->state = IB_UTRAP_PENDING;
-		open_gap(sa);
+		if (is_wanted(topic))
+			open_gap(sa);
 	}
 	if (!xa_empty(&port->topics))
 		run_after(port, random_below(msecs_to_jiffies(READ_ONCE(spread_ms))));
@@ -118,6 +135,7 @@ static int request_unlocked(struct trap_sa *sa, struct trap_topic *topic, bool s
 	mutex_unlock(&sa->port->lock);
 	ret = annex_sa_set_record(sa, topic->trap, subscribe);
 	mutex_lock(&sa->port->lock);
+	sa->record_epoch += ret || !subscribe;
 	return generation == sa->generation ? ret : -ESTALE;
 }
 
@@ -133,8 +151,12 @@ static int establish(struct trap_sa *sa, struct trap_topic *topic)
 		topic->at_sa = was_at_sa;
 
 	if (!ret || ret == -ECONNREFUSED) {
+		if (!ret && topic->was_refused)
+			open_gap(sa);
+		topic->was_refused = ret;
 		topic->state = ret ? IB_UTRAP_REFUSED : IB_UTRAP_ACTIVE;
 		topic->tried = true;
+		close_gap_if_settled(sa);
 		wake_up_all(&sa->port->state_wait);
 		return 0;
 	}
@@ -143,8 +165,14 @@ static int establish(struct trap_sa *sa, struct trap_topic *topic)
 
 static int withdraw(struct trap_sa *sa, struct trap_topic *topic)
 {
-	int ret = topic->at_sa ? request_unlocked(sa, topic, false) : 0;
+	int ret;
 
+	if (!sa->port->gone && jiffies - topic->last_change < UNSUBSCRIBE_DELAY) {
+		run_within(sa->port, UNSUBSCRIBE_DELAY);
+		return 0;
+	}
+
+	ret = topic->at_sa ? request_unlocked(sa, topic, false) : 0;
 	/* A refusal means that the record is not there, perhaps since our first try. */
 	if (ret && ret != -ECONNREFUSED)
 		return ret;
@@ -198,22 +226,11 @@ static void check_records(struct trap_sa *sa)
 	xa_for_each(&port->topics, trap, topic) {
 		if (topic->in_sa_table)
 			continue;
-		/* An SA that merely cannot list records has shown no gap. */
-		if (topic->state == IB_UTRAP_ACTIVE && ret != -EAGAIN && ret != -ECONNREFUSED)
+		/* An SA that has no such query has shown no gap. */
+		if (topic->state == IB_UTRAP_ACTIVE && ret != -EOPNOTSUPP)
 			open_gap(sa);
 		topic->state = IB_UTRAP_PENDING;
 	}
-}
-
-static bool has_wanted(struct trap_sa *sa, enum ib_utrap_state state)
-{
-	struct trap_topic *topic;
-	unsigned long trap;
-
-	xa_for_each(&sa->port->topics, trap, topic)
-		if (is_wanted(topic) && topic->state == state)
-			return true;
-	return false;
 }
 
 static void back_off(struct trap_sa *sa)
@@ -225,7 +242,7 @@ static void back_off(struct trap_sa *sa)
 		topic->tried = true;
 	wake_up_all(&sa->port->state_wait);
 
-	if (has_wanted(sa, IB_UTRAP_PENDING))
+	if (annex_sa_has_wanted(sa, IB_UTRAP_PENDING))
 		open_gap(sa);
 	sa->backoff = clamp(sa->backoff * 2, (unsigned long)FIRST_BACKOFF, check_interval());
 	run_after(sa->port, jittered(sa->backoff));
@@ -236,16 +253,25 @@ static void finish_round(struct trap_sa *sa)
 	bool was_backing_off = sa->backoff;
 
 	sa->backoff = 0;
-	if (sa->gap && !has_wanted(sa, IB_UTRAP_PENDING)) {
-		annex_trap_announce_gap(sa->port);
-		sa->gap = false;
-	}
+	close_gap_if_settled(sa);
 
 	/* Topics that changed during a back-off asked for no round of their own. */
-	if (was_backing_off || has_wanted(sa, IB_UTRAP_PENDING))
+	if (was_backing_off || annex_sa_has_wanted(sa, IB_UTRAP_PENDING))
 		run_within(sa->port, UNSUBSCRIBE_DELAY);
 	else if (!xa_empty(&sa->port->topics))
 		run_within(sa->port, max_t(long, sa->next_check - jiffies, 0));
+}
+
+/* The interval runs only while the SA has answered for something. */
+static void check_if_due(struct trap_sa *sa)
+{
+	if (annex_sa_has_wanted(sa, IB_UTRAP_ACTIVE) || annex_sa_has_wanted(sa, IB_UTRAP_REFUSED)) {
+		/* The upper bound follows a change of the parameter. */
+		if (time_in_range(sa->next_check, jiffies + 1, jiffies + check_interval()))
+			return;
+		check_records(sa);
+	}
+	sa->next_check = jiffies + jittered(check_interval());
 }
 
 static void sa_work(struct work_struct *work)
@@ -255,11 +281,7 @@ static void sa_work(struct work_struct *work)
 	int ret;
 
 	mutex_lock(&port->lock);
-	if (!time_in_range_open(sa->next_check, jiffies + 1, jiffies + check_interval() + 1)) {
-		if (has_wanted(sa, IB_UTRAP_ACTIVE) || has_wanted(sa, IB_UTRAP_REFUSED))
-			check_records(sa);
-		sa->next_check = jiffies + jittered(check_interval());
-	}
+	check_if_due(sa);
 
 	/* After a port event, the next round is scheduled already. */
 	ret = reconcile(sa);
@@ -281,7 +303,6 @@ static int sa_attach(struct trap_port *port)
 	sa->port = port;
 	sa->next_tid = get_random_u32();
 	sa->slot_busy_until = jiffies;
-	sa->next_check = jiffies;
 	port->source_data = sa;
 	ret = annex_sa_open_requester(sa);
 	if (ret)

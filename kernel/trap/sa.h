@@ -29,6 +29,8 @@ struct trap_sa {
 	u32 sm_lid;
 	/* Counts port events, each of which outdates the answers in flight. */
 	u32 generation;
+	/* Counts the times that a record may have ceased to be at the SA. */
+	u32 record_epoch;
 	/* In jiffies; 0 unless the last round of requests failed. */
 	unsigned long backoff;
 	unsigned long next_check;
@@ -36,6 +38,16 @@ struct trap_sa {
 	bool gap;
 	bool gap_announced_early;
 };
+
+static inline void open_gap(struct trap_sa *sa)
+{
+	lockdep_assert_held(&sa->port->lock);
+	sa->gap = true;
+	sa->gap_announced_early = false;
+}
+
+/* sa.c: whether a topic that has subscribers is in this state. */
+bool annex_sa_has_wanted(struct trap_sa *sa, enum ib_utrap_state state);
 
 /* request.c. Requests return 0, -ECONNREFUSED if the SA says no, or another error. */
 int annex_sa_open_requester(struct trap_sa *sa);
@@ -50,6 +62,6 @@ void annex_sa_stop_listening(struct trap_port *port);
 /* recent.c */
 struct recent_reports *annex_recent_create(void);
 bool annex_recent_is_repeat(struct recent_reports *recent, __be64 tid,
-			    const struct ib_utrap_notice *notice, bool sent_twice);
+			    const struct ib_utrap_notice *notice, bool sent_twice, u32 epoch);
 
 #endif

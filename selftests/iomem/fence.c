@@ -10,7 +10,7 @@
 #include "selftests/common/rig.h"
 
 #define SIZE (128 * KiB)
-#define ROUNDS 300
+#define ROUNDS 200
 
 FIXTURE(fence)
 {

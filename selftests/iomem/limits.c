@@ -151,11 +151,14 @@ CASE(limits, trust_ends_with_the_privilege)
 CASE(limits, write_combining_beside_a_drivers_registers_needs_trust)
 {
 	struct memory part = map_bar_as("SPARE", "_wc", 0, MiB, PROT_RW, MAP_SHARED);
-	int with_driver;
+	struct memory whole = map_bar_as("SPARE", "_wc", 0, 4 * MiB, PROT_RW, MAP_SHARED);
+	int with_driver, whole_with_driver;
 
 	bind_bar_driver("SPARE", true);
 	with_driver = register_error(&self->rig, part.addr, PAGE, ACCESS_RW);
+	whole_with_driver = register_error(&self->rig, whole.addr + MiB, PAGE, ACCESS_RW);
 	bind_bar_driver("SPARE", false);
+	EXPECT_EQ(0, whole_with_driver);
 	EXPECT_EQ(EPERM, with_driver);
 	EXPECT_EQ(0, register_error(&self->rig, part.addr, PAGE, ACCESS_RW));
 }

@@ -45,6 +45,7 @@ FIXTURE_TEARDOWN_PARENT(local)
 {
 	shell("rdma link delete " LINK " 2>/dev/null; ip link delete " LINK);
 	set_parameter("max_subscriptions", 16384);
+	set_parameter("max_queued_traps", 1 << 20);
 }
 
 /* Each driver makes it from the MAC address. */
@@ -95,6 +96,23 @@ CASE(local, addresses)
 		expect_trap(self->fd, 65, v4);
 	}
 	expect_silence(self->fd);
+}
+
+CASE(local, unread_traps_count_against_the_user)
+{
+	int second = open_traps_of(LINK);
+	struct ibx_notice notice;
+
+	set_parameter("max_queued_traps", 1);
+	subscribe_to_both(self->fd);
+	subscribe_to_both(second);
+	ASSERT_EQ(0, shell("ip link set " LINK " down"));
+	ASSERT_TRUE(next_notice(second, &notice, 20000));
+	EXPECT_EQ(1U, notice.lost);
+
+	close(self->fd);
+	ASSERT_EQ(0, shell("ip link set " LINK " up"));
+	expect_trap(second, 64, own_gid(self->is_rxe));
 }
 
 #define EXPECT_FAILS(error, call) EXPECT_EQ(error, (call) < 0 ? errno : 0)

@@ -192,6 +192,18 @@ CASE(sa, subscription_waits_for_an_sm)
 	expect_trap(fd, 66, group_gid(1));
 }
 
+CASE(sa, subscribing_in_a_loop_does_not_flood_the_sa)
+{
+	int fd = open_hca_traps(1), before = sa_requests_of(1);
+	time_t start = time(NULL);
+
+	for (int i = 0; i < 400; i++)
+		ASSERT_TRUE(ibx_subscribe(fd, 64 + i % 2, NULL) >= 0 &&
+			    !ibx_unsubscribe(fd, 64 + i % 2, NULL));
+	/* Each of two records can come and go four times a second. */
+	EXPECT_GE(16 * (time(NULL) - start + 1), sa_requests_of(1) - before);
+}
+
 static void check_restart(FIXTURE_DATA(sa) * self, int fd, const char *options, uint32_t group)
 {
 	opensm_kill(self->sm);

@@ -73,6 +73,19 @@ mistakes_are_named()
 	expect_output 1 'trap 66: a port without an SA' ibx traps "$IBX_TEST_RXE" 66
 }
 
+a_forbidden_node_concerns_only_its_port()
+{
+	need IBX_TEST_FABRIC
+	local node
+
+	node=$(dirname "$(grep -lx hca2 /sys/class/infiniband_trap/*/ibdev)")
+	node=/dev/infiniband/${node##*/}
+	chmod 600 "$node"
+	trap 'chmod 666 $node' EXIT
+	expect_output 1 'hca2/1: Permission denied' as_nobody ibx traps hca2
+	expect_output 1 'hca1/2: no such port' as_nobody ibx traps hca1/2
+}
+
 info_names_each_source()
 {
 	need IBX_TEST_FABRIC IBX_TEST_RXE IBX_TEST_EDU
@@ -90,4 +103,4 @@ missing_or_switched_off()
 }
 
 run_tests words_and_json_from_the_sa gids_in_every_spelling mistakes_are_named \
-	info_names_each_source missing_or_switched_off
+	a_forbidden_node_concerns_only_its_port info_names_each_source missing_or_switched_off

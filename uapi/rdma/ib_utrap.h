@@ -107,7 +107,8 @@ struct ib_utrap_subscription {
 
 /**
  * enum ib_utrap_kind - of a &struct ib_utrap_record
- * @IB_UTRAP_REPORT: A Report from the SA. Its reserved bytes are zero.
+ * @IB_UTRAP_REPORT: A Report from the SA, with its SA header zeroed, and for
+ *                   traps 64 to 67 the Notice's reserved bytes too.
  * @IB_UTRAP_LOCAL: A Report that the kernel made up for a port with no SA.
  * @IB_UTRAP_MISSED: The subscriptions were out of force for a time, and events
  *                   may have been missed. Read the state anew.
