@@ -173,7 +173,7 @@ static void tear_down_in_order(const char *steps, int deleter_pipe)
 
 	rig_open_device(&rig, LINK);
 	mr = must_register(&rig, bar.addr, SIZE, ACCESS_RW);
-	CHECK(!shell("tc qdisc add dev lo root netem rate 1mbit"));
+	CHECK(!shell("tc qdisc add dev lo root netem rate 20mbit"));
 	stall_a_read(&rig, mr);
 	usleep(100000);
 	CHECK(!shell("tc qdisc change dev lo root netem loss 100%%"));
@@ -219,6 +219,8 @@ CASE(lifetime, any_order_while_a_peer_stalls_a_read)
 
 		ASSERT_EQ(128 + SIGKILL, child_status(owner));
 		resume_network();
+		/* Else the next stall would make the orphaned socket back off for minutes. */
+		AWAIT(module_is_idle());
 		if (deleter) {
 			ASSERT_EQ(0, child_status(deleter));
 			add_link(variant->driver);

@@ -76,7 +76,6 @@ mistakes_are_named()
 a_forbidden_node_concerns_only_its_port()
 {
 	need IBX_TEST_FABRIC
-	local node
 
 	node=$(dirname "$(grep -lx hca2 /sys/class/infiniband_trap/*/ibdev)")
 	node=/dev/infiniband/${node##*/}
