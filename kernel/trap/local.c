@@ -33,17 +33,36 @@ struct local {
 static LIST_HEAD(started);
 static DEFINE_SPINLOCK(started_lock);
 
+/* Older kernels name no interface for an iWARP GID. */
+static struct net_device *find_netdev_rcu(struct ib_device *ibdev)
+{
+	struct net_device *netdev;
+	struct ib_device *owner;
+
+	for_each_netdev_rcu(&init_net, netdev) {
+		owner = ib_device_get_by_netdev(netdev, ibdev->ops.driver_id);
+		if (owner)
+			ib_device_put(owner);
+		if (owner == ibdev)
+			return netdev;
+	}
+	return NULL;
+}
+
 static bool in_service(const struct ib_gid_attr *attr)
 {
+	bool is_roce = rdma_protocol_roce(attr->device, attr->port_num);
 	enum ib_port_state state = IB_PORT_DOWN;
 	struct net_device *netdev;
 	bool up;
 
 	rcu_read_lock();
 	netdev = rcu_dereference(attr->ndev);
+	if (!netdev && !is_roce)
+		netdev = find_netdev_rcu(attr->device);
 	up = netdev && netif_running(netdev) && netif_carrier_ok(netdev);
 	rcu_read_unlock();
-	if (netdev || rdma_protocol_roce(attr->device, attr->port_num))
+	if (netdev || is_roce)
 		return up;
 
 	ib_get_cached_port_state(attr->device, attr->port_num, &state);

@@ -195,6 +195,19 @@ void check_revoked(struct ibv_mr *mr, enum ibx_revocation_reason reason)
 	CHECK(notice.mr == mr && notice.reason == reason && !notice.lost);
 }
 
+/* When a READ fails halfway, 6.1's rxe fails the owner's QP and may never tell the peer. */
+static int await_peer(struct pair *pair)
+{
+	int status = -1;
+
+	for (int waited = 0; status < 0 && waited < WAIT_MS; waited += 100) {
+		status = pair_wait(&pair->near, 100);
+		if (status < 0 && pair_has_failed(&pair->far))
+			return IBV_WC_REM_ACCESS_ERR;
+	}
+	return status;
+}
+
 static void *run_traffic(void *data)
 {
 	struct traffic *traffic = data;
@@ -206,7 +219,7 @@ static void *run_traffic(void *data)
 		for (; posted - traffic->completed < IN_FLIGHT; posted++)
 			if (pair_post(peer, traffic->opcode, ram, traffic->remote))
 				return (void *)IBV_WC_WR_FLUSH_ERR;
-		status = pair_wait(peer, WAIT_MS);
+		status = await_peer(&traffic->rig->pair);
 		traffic->completed += !status;
 	}
 	return (void *)status;

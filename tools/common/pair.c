@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <netpacket/packet.h>
 #include <poll.h>
 #include <stdbool.h>
 #include <string.h>
@@ -78,7 +79,20 @@ static int connect_by_hand(struct ibv_qp *qp, uint32_t peer, const struct ibv_po
 	return set_errno(error);
 }
 
-static int interface_address(uint32_t ifindex, struct sockaddr_in *addr)
+/* Older kernels name no interface for an iWARP GID, but it starts with the MAC address. */
+static uint32_t interface_of(const struct ibv_gid_entry *gid, const struct ifaddrs *entry)
+{
+	for (; !gid->ndev_ifindex && entry; entry = entry->ifa_next) {
+		const struct sockaddr_ll *link = (const struct sockaddr_ll *)entry->ifa_addr;
+
+		if (link && link->sll_family == AF_PACKET && link->sll_halen == 6 &&
+		    !memcmp(link->sll_addr, gid->gid.raw, 6))
+			return link->sll_ifindex;
+	}
+	return gid->ndev_ifindex;
+}
+
+static int interface_address(const struct ibv_gid_entry *gid, struct sockaddr_in *addr)
 {
 	struct ifaddrs *list, *entry;
 
@@ -86,7 +100,7 @@ static int interface_address(uint32_t ifindex, struct sockaddr_in *addr)
 		return -1;
 	for (entry = list; entry; entry = entry->ifa_next) {
 		if (entry->ifa_addr && entry->ifa_addr->sa_family == AF_INET &&
-		    if_nametoindex(entry->ifa_name) == ifindex) {
+		    if_nametoindex(entry->ifa_name) == interface_of(gid, list)) {
 			memcpy(addr, entry->ifa_addr, sizeof(*addr));
 			break;
 		}
@@ -142,13 +156,13 @@ static int handshake(struct pair *pair, struct rdma_cm_id *listener, struct sock
 	return expect_event(pair, RDMA_CM_EVENT_ESTABLISHED);
 }
 
-static int connect_iwarp(struct pair *pair, uint32_t ifindex)
+static int connect_iwarp(struct pair *pair, const struct ibv_gid_entry *gid)
 {
 	struct rdma_cm_id *listener;
 	struct sockaddr_in addr;
 	int error;
 
-	if (interface_address(ifindex, &addr))
+	if (interface_address(gid, &addr))
 		return -1;
 	pair->channel = rdma_create_event_channel();
 	if (!pair->channel || rdma_create_id(pair->channel, &listener, NULL, RDMA_PS_TCP))
@@ -167,7 +181,7 @@ static int connect_ends(struct pair *pair, struct ibv_context *context)
 	if (find_port(context, &port, &gid))
 		return -1;
 	if (context->device->transport_type == IBV_TRANSPORT_IWARP)
-		return connect_iwarp(pair, gid.ndev_ifindex);
+		return connect_iwarp(pair, &gid);
 	return connect_by_hand(pair->near.qp, pair->far.qp->qp_num, &port, &gid) ?:
 		       connect_by_hand(pair->far.qp, pair->near.qp->qp_num, &port, &gid);
 }
@@ -251,12 +265,12 @@ static int poll_or_sleep(struct ibv_cq *cq, struct ibv_wc *wc, int timeout_ms)
 	return poll_or_sleep(cq, wc, timeout_ms);
 }
 
-static bool has_failed(struct ibv_qp *qp)
+bool pair_has_failed(struct pair_end *end)
 {
 	struct ibv_qp_init_attr init;
 	struct ibv_qp_attr attr;
 
-	return ibv_query_qp(qp, &attr, IBV_QP_STATE, &init) || attr.qp_state == IBV_QPS_ERR;
+	return ibv_query_qp(end->qp, &attr, IBV_QP_STATE, &init) || attr.qp_state == IBV_QPS_ERR;
 }
 
 int pair_wait(struct pair_end *end, int timeout_ms)
@@ -269,7 +283,7 @@ int pair_wait(struct pair_end *end, int timeout_ms)
 		if (polled)
 			return polled < 0 ? set_errno(EIO) : (int)wc.status;
 		/* siw never flushes what was posted just as its connection broke. */
-		if (has_failed(end->qp))
+		if (pair_has_failed(end))
 			return ibv_poll_cq(end->cq, 1, &wc) == 1 ? wc.status : IBV_WC_WR_FLUSH_ERR;
 	}
 	return set_errno(ETIMEDOUT);

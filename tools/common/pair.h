@@ -4,6 +4,7 @@
 #define TOOLS_PAIR_H
 
 #include <rdma/rdma_cma.h>
+#include <stdbool.h>
 
 #define PAIR_DEPTH 64
 
@@ -36,6 +37,7 @@ int pair_connect(struct pair *pair, struct ibv_pd *near_pd, struct ibv_pd *far_p
 int pair_post(struct pair_end *end, enum ibv_wr_opcode opcode, struct extent local,
 	      struct extent remote);
 int pair_post_recv(struct pair_end *end, struct extent local);
+bool pair_has_failed(struct pair_end *end);
 void pair_close(struct pair *pair);
 
 /* These return an enum ibv_wc_status, or -1 with errno set. */
