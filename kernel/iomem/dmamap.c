@@ -32,12 +32,17 @@ static bool has_route(struct device *dev, const struct annex_bar *bar)
 	       pci_p2pdma_distance(bar->pdev, dev, false) >= 0;
 }
 
-/* With no IOMMU to translate, the DMA API would bounce or WARN past the device's mask. */
-static bool can_address(struct device *dev, const struct annex_run *run)
+static bool is_translated(struct device *dev)
 {
 	struct iommu_domain *domain = iommu_get_domain_for_dev(dev);
 
-	return (domain && iommu_is_dma_domain(domain)) ||
+	return domain && iommu_is_dma_domain(domain);
+}
+
+/* With no IOMMU to translate, the DMA API would bounce or WARN past the device's mask. */
+static bool can_address(struct device *dev, const struct annex_run *run)
+{
+	return is_translated(dev) ||
 	       annex_run_end(run) - 1 <= min_not_zero(*dev->dma_mask, dev->bus_dma_limit);
 }
 
@@ -76,8 +81,8 @@ static int map_piece(struct dma_mapping *mapping, struct scatterlist *sg, phys_a
 	sg_dma_address(sg) = addr;
 	sg_dma_len(sg) = size;
 	__assign_bit(mapping->mapped++, mapping->is_ram, is_ram);
-	/* A bounce buffer would never be copied back. */
-	return is_ram && dma_need_sync(dev, addr) ? -EHOSTUNREACH : 0;
+	/* A bounce buffer would never be copied back. An IOMMU bounces no whole pages. */
+	return is_ram && !is_translated(dev) && dma_need_sync(dev, addr) ? -EHOSTUNREACH : 0;
 }
 
 static int map_runs(struct dma_mapping *mapping, const struct annex_range *range)

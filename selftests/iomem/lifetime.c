@@ -173,7 +173,8 @@ static void tear_down_in_order(const char *steps, int deleter_pipe)
 
 	rig_open_device(&rig, LINK);
 	mr = must_register(&rig, bar.addr, SIZE, ACCESS_RW);
-	CHECK(!shell("tc qdisc add dev lo root netem rate 20mbit"));
+	/* Not for rxe, which cannot destroy a QP whose packets wait in a queue. */
+	CHECK(!shell("tc qdisc add dev lo root netem %s", rig.is_rxe ? "" : "rate 20mbit"));
 	stall_a_read(&rig, mr);
 	usleep(100000);
 	CHECK(!shell("tc qdisc change dev lo root netem loss 100%%"));
