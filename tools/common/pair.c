@@ -268,8 +268,11 @@ static int poll_or_sleep(struct ibv_cq *cq, struct ibv_wc *wc, int timeout_ms)
 bool pair_has_failed(struct pair_end *end)
 {
 	struct ibv_qp_init_attr init;
-	struct ibv_qp_attr attr;
+	struct ibv_qp_attr attr = {};
 
+	/* 6.1's siw does not tell a QP's state, but any CM event is now a disconnect. */
+	if (end->id && !wait_readable(end->id->channel->fd, 0))
+		return true;
 	return ibv_query_qp(end->qp, &attr, IBV_QP_STATE, &init) || attr.qp_state == IBV_QPS_ERR;
 }
 
