@@ -153,12 +153,18 @@ CASE(lifetime, link_deleted_when_only_a_region_holds_the_context)
 	EXPECT_EQ(0, ibx_dereg_mr(mr));
 }
 
-/* Leaves a READ of the region half done. On rxe, which does not wait for its peer, it runs on. */
+/*
+ * Leaves a READ of the region half done. rxe never waits for its peer, so there
+ * the READ just runs on; nor can it destroy a QP whose packets netem has seen.
+ */
 static void stall_a_read(struct rig *rig, struct ibv_mr *mr)
 {
+	CHECK(rig->is_rxe || !shell("tc qdisc add dev lo root netem rate 20mbit"));
 	for (int i = 0; i < 2; i++)
 		CHECK(!pair_post(&rig->pair.near, IBV_WR_RDMA_READ, extent_of(rig->ram_mr, 0, SIZE),
 				 extent_of(mr, 0, SIZE)));
+	usleep(rig->is_rxe ? 10000 : 100000);
+	CHECK(rig->is_rxe || !shell("tc qdisc change dev lo root netem loss 100%%"));
 }
 
 /*
@@ -173,11 +179,7 @@ static void tear_down_in_order(const char *steps, int deleter_pipe)
 
 	rig_open_device(&rig, LINK);
 	mr = must_register(&rig, bar.addr, SIZE, ACCESS_RW);
-	/* Not for rxe, which cannot destroy a QP whose packets wait in a queue. */
-	CHECK(!shell("tc qdisc add dev lo root netem %s", rig.is_rxe ? "" : "rate 20mbit"));
 	stall_a_read(&rig, mr);
-	usleep(100000);
-	CHECK(!shell("tc qdisc change dev lo root netem loss 100%%"));
 
 	for (; *steps; steps++) {
 		if (*steps == 'u')
