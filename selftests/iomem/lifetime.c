@@ -154,17 +154,22 @@ CASE(lifetime, link_deleted_when_only_a_region_holds_the_context)
 }
 
 /*
- * Leaves a READ of the region half done. rxe never waits for its peer, so there
- * the READ just runs on; nor can it destroy a QP whose packets netem has seen.
+ * Leaves a READ of the region half done. rxe never waits for its peer, so there it
+ * runs to its end: rxe can hang destroying a QP with packets queued at a local peer.
  */
 static void stall_a_read(struct rig *rig, struct ibv_mr *mr)
 {
-	CHECK(rig->is_rxe || !shell("tc qdisc add dev lo root netem rate 20mbit"));
+	if (rig->is_rxe) {
+		CHECK(peer_can(rig, IBV_WR_RDMA_READ, extent_of(mr, 0, 64 * KiB)));
+		return;
+	}
+
+	CHECK(!shell("tc qdisc add dev lo root netem rate 20mbit"));
 	for (int i = 0; i < 2; i++)
 		CHECK(!pair_post(&rig->pair.near, IBV_WR_RDMA_READ, extent_of(rig->ram_mr, 0, SIZE),
 				 extent_of(mr, 0, SIZE)));
-	usleep(rig->is_rxe ? 10000 : 100000);
-	CHECK(rig->is_rxe || !shell("tc qdisc change dev lo root netem loss 100%%"));
+	usleep(100000);
+	CHECK(!shell("tc qdisc change dev lo root netem loss 100%%"));
 }
 
 /*
