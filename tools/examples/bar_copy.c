@@ -87,7 +87,8 @@ static int serve(const char *address, const char *path, int stock)
 					 .private_data_len = sizeof(target) };
 	size_t size;
 	void *bar = map_file(path, 1, &size);
-	struct ibv_mr *mr;
+	struct ibv_mr *mr, *done_mr;
+	char done;
 
 	if (stock)
 		mr = ibv_reg_mr(listener->pd, bar, size, access);
@@ -104,9 +105,10 @@ static int serve(const char *address, const char *path, int stock)
 	printf("registered %zu bytes of the BAR on %s\n", size, listener->verbs->device->name);
 	fflush(stdout);
 
-	/* An empty message follows the write, to say that it has landed. */
-	if (rdma_get_request(listener, &id) || rdma_post_recvv(id, NULL, NULL, 0) ||
-	    rdma_accept(id, &param))
+	/* A one-byte message follows the write, to say that it has landed. */
+	done_mr = ibv_reg_mr(listener->pd, &done, 1, IBV_ACCESS_LOCAL_WRITE);
+	if (!done_mr || rdma_get_request(listener, &id) ||
+	    rdma_post_recv(id, NULL, &done, 1, done_mr) || rdma_accept(id, &param))
 		err(1, "accept");
 	await(rdma_get_recv_comp, id);
 
@@ -136,7 +138,7 @@ static int send_file(const char *address, const char *path)
 		errx(1, "%s is larger than the BAR", path);
 	if (rdma_post_write(id, NULL, data, size, mr, 0, be64toh(target.addr),
 			    be32toh(target.rkey)) ||
-	    rdma_post_sendv(id, NULL, NULL, 0, 0))
+	    rdma_post_send(id, NULL, data, 1, mr, 0))
 		err(1, "post");
 	await(rdma_get_send_comp, id);
 
