@@ -15,23 +15,38 @@ exchange()
 	[[ $end == client ]] || on_server=(--mmap="$IBX_TEST_LARGE_BAR")
 	[[ $end == server ]] || on_client=(--mmap="$IBX_TEST_LARGE_BAR")
 	shift 3
-	timeout 60 "$@" "${common[@]}" "${on_server[@]}" &
+	timeout 30 "$@" "${common[@]}" "${on_server[@]}" &
 	server=$!
 	until [[ $(rdma resource show cm_id) == *LISTEN* ]]; do
 		kill -0 $server
 		sleep 0.1
 	done
-	timeout 60 "$@" "${common[@]}" "${on_client[@]}" "${!address}" || status=$?
+	timeout 30 "$@" "${common[@]}" "${on_client[@]}" "${!address}" || status=$?
 	((status == 0)) || kill $server 2>/dev/null || true
 	wait $server && return $status
+}
+
+# siw_accept() replies before it starts to read the socket, and a first message
+# that arrives in between stays unread. perftest then hangs before it has a result.
+persevere()
+{
+	local output status
+
+	for _ in {1..4}; do
+		status=0
+		output=$(exchange "$@" 2>&1) || status=$?
+		[[ $1 == SIW && $status != 0 && $output == *'Failed to exchange data'* ]] || break
+	done
+	echo "$output"
+	return $status
 }
 
 # passes DRIVER PROGRAM
 passes()
 {
 	need "IBX_TEST_$1" "IBX_TEST_$1_ADDRESS" IBX_TEST_LARGE_BAR
-	expect_output 0 '65536 +20 ' exchange "$1" "$2" server ibx run
-	expect_output 0 '65536 +20 ' exchange "$1" "$2" client ibx run
+	expect_output 0 '65536 +20 ' persevere "$1" "$2" server ibx run
+	expect_output 0 '65536 +20 ' persevere "$1" "$2" client ibx run
 }
 
 # fails_unaided DRIVER
