@@ -5,15 +5,23 @@
 #include "iomem/iomem.h"
 #include "node.h"
 #include "trap/trap.h"
+#include "ucm/ucm.h"
+
+static void device_added(struct annex_device *device)
+{
+	annex_trap_add_device(device);
+	annex_ucm_add_device(device);
+}
 
 static void device_removed(struct annex_device *device)
 {
+	annex_ucm_remove_device(device);
 	annex_trap_remove_device(device);
 	annex_iomem_remove_device(device);
 }
 
 static const struct annex_device_hooks features = {
-	.added = annex_trap_add_device,
+	.added = device_added,
 	.removed = device_removed,
 };
 
@@ -29,9 +37,12 @@ static int __init annex_init(void)
 	ret = annex_trap_init();
 	if (ret)
 		goto err_iomem;
-	ret = annex_devices_init(&features);
+	ret = annex_ucm_init();
 	if (ret)
 		goto err_trap;
+	ret = annex_devices_init(&features);
+	if (ret)
+		goto err_ucm;
 	ret = annex_misc_init();
 	if (ret)
 		goto err_devices;
@@ -39,6 +50,8 @@ static int __init annex_init(void)
 
 err_devices:
 	annex_devices_exit();
+err_ucm:
+	annex_ucm_exit();
 err_trap:
 	annex_trap_exit();
 err_iomem:
@@ -50,6 +63,7 @@ static void __exit annex_exit(void)
 {
 	annex_misc_exit();
 	annex_devices_exit();
+	annex_ucm_exit();
 	annex_trap_exit();
 	annex_iomem_exit();
 }

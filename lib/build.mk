@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 LIBANNEX := $(BUILD)/lib/libibannex.so
 
-$(LIBANNEX).1: $(call objects,lib/*.c) lib/libibannex.map
+$(LIBANNEX).1: $(call objects,lib/*.c lib/cm/*.c) lib/libibannex.map
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,$(@F),-z,defs,-z,nodelete,--version-script=lib/libibannex.map \
 		-libverbs -lmnl
@@ -15,11 +15,18 @@ $(PRELOAD): $(call objects,lib/preload/*.c) lib/preload/preload.map $(LIBANNEX)
 	$(LINK) -shared -Wl,-z,defs,--version-script=lib/preload/preload.map \
 		-L$(@D) -libannex -Wl,-rpath,'$$ORIGIN' -ldl
 
-user: $(LIBANNEX) $(PRELOAD)
+LIBIBCM := $(BUILD)/lib/libibcm.so
+
+$(LIBIBCM).1: $(call objects,lib/libibcm/*.c) lib/libibcm/libibcm.map $(LIBANNEX)
+	$(LINK) -shared -Wl,-soname,$(@F),-z,defs,--version-script=lib/libibcm/libibcm.map \
+		-L$(@D) -libannex -Wl,-rpath,'$$ORIGIN'
+
+user: $(LIBANNEX) $(PRELOAD) $(LIBIBCM)
 
 install-user: install-lib
 install-lib: user
-	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(LIBANNEX).1 $(PRELOAD)
+	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(LIBANNEX).1 $(PRELOAD) $(LIBIBCM).1
+	ln -sf libibcm.so.1 $(DESTDIR)$(LIBDIR)/libibcm.so
 	ln -sf libibannex.so.1 $(DESTDIR)$(LIBDIR)/libibannex.so
 	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR)/infiniband lib/include/infiniband/*.h
 	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR)/rdma uapi/rdma/*.h

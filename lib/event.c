@@ -3,35 +3,10 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "internal.h"
-
-#define ASYNC_SOURCE UINT32_MAX
-#define NR_PORTS 256
-
-struct port_events {
-	int fd;
-	/* Both kinds of registration share the subscriptions to traps 64 and 65. */
-	bool gid_registered;
-	uint8_t sa_registered;
-};
-
-struct context_events {
-	struct context_events *next;
-	struct ibv_context *context;
-	int epoll;
-	/* Covers the ports. It is held while a subscription waits for the SA. */
-	pthread_mutex_t registration;
-	/* Keeps what epoll reports true until it is read. */
-	pthread_mutex_t reading;
-	struct port_events ports[NR_PORTS];
-};
-
-/* Covered by the library's lock. */
-static struct context_events *all;
+#include "context.h"
 
 /* Not 0 for the two traps that tell of a port's GID. */
 static uint8_t gid_bit(uint32_t trap)
@@ -39,103 +14,7 @@ static uint8_t gid_bit(uint32_t trap)
 	return trap == IBX_TRAP_GID_IN_SERVICE ? 1 : trap == IBX_TRAP_GID_OUT_OF_SERVICE ? 2 : 0;
 }
 
-static int watch(struct context_events *events, int operation, int fd, uint32_t source)
-{
-	struct epoll_event interest = { .events = EPOLLIN, .data.u32 = source };
-
-	return epoll_ctl(events->epoll, operation, fd, &interest);
-}
-
-static void destroy(struct context_events **link)
-{
-	struct context_events *events = *link;
-
-	*link = events->next;
-	for (size_t i = 0; i < NR_PORTS; i++)
-		if (events->ports[i].fd >= 0)
-			close(events->ports[i].fd);
-	close(events->epoll);
-	free(events);
-}
-
-static struct context_events *create(struct ibv_context *context)
-{
-	struct context_events *events = calloc(1, sizeof(*events));
-
-	if (!events)
-		return NULL;
-
-	events->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (events->epoll < 0 || watch(events, EPOLL_CTL_ADD, context->async_fd, ASYNC_SOURCE)) {
-		if (events->epoll >= 0)
-			close(events->epoll);
-		free(events);
-		return NULL;
-	}
-	events->context = context;
-	pthread_mutex_init(&events->registration, NULL);
-	pthread_mutex_init(&events->reading, NULL);
-	for (size_t i = 0; i < NR_PORTS; i++)
-		events->ports[i].fd = -1;
-	events->next = all;
-	all = events;
-	return events;
-}
-
-static struct context_events **link_to(struct ibv_context *context)
-{
-	struct context_events **link = &all;
-
-	while (*link && (*link)->context != context)
-		link = &(*link)->next;
-	return link;
-}
-
-static struct context_events *events_of(struct ibv_context *context)
-{
-	struct context_events **link, *events;
-
-	if (!context)
-		return fail_null(EINVAL);
-
-	library_lock();
-	link = link_to(context);
-	events = *link;
-	/*
-	 * After a plain ibv_close_device(), a new context may have the same address
-	 * and descriptors. epoll knows files, and so tells them apart.
-	 */
-	if (events && watch(events, EPOLL_CTL_MOD, context->async_fd, ASYNC_SOURCE)) {
-		destroy(link);
-		events = NULL;
-	}
-	events = events ?: create(context);
-	library_unlock();
-	return events;
-}
-
-void events_forget_in_child(void)
-{
-	while (all)
-		destroy(&all);
-}
-
-int ibx_close_device(struct ibv_context *context)
-{
-	struct context_events **link;
-
-	if (!context)
-		return fail(EINVAL);
-
-	library_lock();
-	link = link_to(context);
-	if (*link)
-		destroy(link);
-	library_unlock();
-	return ibv_close_device(context);
-}
-
-static int open_port(struct context_events *events, uint32_t number)
+static int open_port(struct context_state *events, uint32_t number)
 {
 	int fd = ibx_open_traps(events->context->device, number), error;
 
@@ -143,7 +22,7 @@ static int open_port(struct context_events *events, uint32_t number)
 		return -1;
 	/* Readers find the descriptor as soon as epoll has it. */
 	events->ports[number].fd = fd;
-	if (!fcntl(fd, F_SETFL, O_NONBLOCK) && !watch(events, EPOLL_CTL_ADD, fd, number))
+	if (!fcntl(fd, F_SETFL, O_NONBLOCK) && !context_watch(events, EPOLL_CTL_ADD, fd, number))
 		return 0;
 
 	error = errno;
@@ -155,7 +34,7 @@ static int open_port(struct context_events *events, uint32_t number)
 static int change_port(struct ibv_context *context, uint32_t number, uint32_t trap,
 		       int (*change)(struct port_events *port, uint32_t trap))
 {
-	struct context_events *events = events_of(context);
+	struct context_state *events = context_state(context);
 	int ret;
 
 	if (!events)
@@ -258,12 +137,12 @@ int ibx_unreg_gid_event(struct ibv_context *context, uint32_t port)
 
 int ibx_event_fd(struct ibv_context *context)
 {
-	struct context_events *events = events_of(context);
+	struct context_state *events = context_state(context);
 
 	return events ? events->epoll : -1;
 }
 
-static int take_ready(struct context_events *events, struct ibx_event *event)
+static int take_ready(struct context_state *events, struct ibx_event *event)
 {
 	struct port_events *port;
 	struct epoll_event ready;
@@ -280,7 +159,7 @@ static int take_ready(struct context_events *events, struct ibx_event *event)
 	if (ibx_read_notice(port->fd, &event->notice)) {
 		/* Said once, so that the device's own last events get through. */
 		if (errno == ENODEV)
-			watch(events, EPOLL_CTL_DEL, port->fd, 0);
+			context_watch(events, EPOLL_CTL_DEL, port->fd, 0);
 		return -1;
 	}
 	event->type = gid_bit(event->notice.trap) &&
@@ -292,7 +171,7 @@ static int take_ready(struct context_events *events, struct ibx_event *event)
 
 int ibx_get_event(struct ibv_context *context, struct ibx_event *event)
 {
-	struct context_events *events = event ? events_of(context) : fail_null(EINVAL);
+	struct context_state *events = event ? context_state(context) : fail_null(EINVAL);
 
 	while (events) {
 		struct pollfd waiting = { .fd = events->epoll, .events = POLLIN };

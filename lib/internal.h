@@ -36,13 +36,33 @@ unsigned int node_generation(void);
 int node_ioctl(unsigned long command, void *args);
 void node_forget_in_child(void);
 
-/* event.c */
-void events_forget_in_child(void);
+/* devnode.c */
+struct devnode_kind {
+	const char *pattern;
+	const char *class;
+	bool (*matches)(int fd, uint32_t device_index, uint32_t port);
+};
+
+int devnode_open(const struct devnode_kind *kind, struct ibv_device *device, uint32_t port);
+
+/* context.c */
+void contexts_forget_in_child(void);
+
+/* cm/qp.c */
+int cm_qp_attr_on_terms(struct ibx_cm_id id, const struct ibx_cm_terms *terms,
+			struct ibv_qp_attr *attr, int *mask);
+
+/* time.c */
+int64_t now_ms(void);
+/* These take and give -1 for no limit. */
+int64_t deadline_after(int timeout_ms);
+int time_left(int64_t deadline);
 
 /* range.c */
 int range_probe(const void *addr, size_t length, struct ib_annex_probe_range *probe);
 
 /* query.c */
+void copy_out(void *to, size_t size, const void *known, size_t known_size);
 int query_device(struct ibv_context *context, struct ib_annex_query_device *query);
 
 /* softmr.c */

@@ -19,7 +19,7 @@ void library_unlock(void)
 static void start_child(void)
 {
 	node_forget_in_child();
-	events_forget_in_child();
+	contexts_forget_in_child();
 	library_unlock();
 }
 

@@ -4,7 +4,7 @@
 #include "internal.h"
 
 /* The caller's struct may be from an older or a newer header. */
-static void copy_out(void *to, size_t size, const void *known, size_t known_size)
+void copy_out(void *to, size_t size, const void *known, size_t known_size)
 {
 	memset(to, 0, size);
 	memcpy(to, known, size < known_size ? size : known_size);

@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The raw trap calls. */
-#include <fcntl.h>
-#include <glob.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -18,76 +14,20 @@ static int query_port(int fd, struct ib_utrap_query_port *query)
 	return ioctl(fd, IB_UTRAP_QUERY_PORT, query);
 }
 
-static bool attribute_is(const char *node, const char *name, const char *expected)
+static bool is_port(int fd, uint32_t device_index, uint32_t port)
 {
-	char path[128], text[IBV_SYSFS_NAME_MAX + 1] = "";
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/sys/class/infiniband_trap%s/%s", strrchr(node, '/'), name);
-	file = fopen(path, "re");
-	if (file) {
-		if (fgets(text, sizeof(text), file))
-			text[strcspn(text, "\n")] = '\0';
-		fclose(file);
-	}
-	return !strcmp(text, expected);
-}
-
-/* What a failure to open @node says about the port that is sought: ENODEV if nothing. */
-static int error_about(const char *node, struct ibv_device *device, uint32_t port)
-{
-	char number[16];
-
-	if (errno != EACCES && errno != EPERM)
-		return errno == ENOENT || errno == ENXIO ? ENODEV : errno;
-
-	snprintf(number, sizeof(number), "%" PRIu32, port);
-	return attribute_is(node, "ibdev", device->name) && attribute_is(node, "port", number) ?
-		       EACCES :
-		       ENODEV;
-}
-
-/* Each node says whose it is, so neither names nor the order of devices matter. */
-static int open_matching(char **paths, struct ibv_device *device, uint32_t port)
-{
-	uint32_t device_index = ibv_get_device_index(device);
 	struct ib_utrap_query_port query;
-	int error = ENODEV;
 
-	for (; *paths; paths++) {
-		int fd = open(*paths, O_RDWR | O_CLOEXEC);
-
-		if (fd < 0) {
-			if (error == ENODEV)
-				error = error_about(*paths, device, port);
-			continue;
-		}
-		if (!query_port(fd, &query) && query.out_device_index == device_index &&
-		    query.out_port == port)
-			return fd;
-		close(fd);
-	}
-	return fail(error);
+	return !query_port(fd, &query) && query.out_device_index == device_index &&
+	       query.out_port == port;
 }
 
 int ibx_open_traps(struct ibv_device *device, uint32_t port)
 {
-	glob_t nodes;
-	int fd, error;
+	static const struct devnode_kind utrap = { IB_UTRAP_NODE_PREFIX "*", "infiniband_trap",
+						   is_port };
 
-	if (!device)
-		return fail(EINVAL);
-
-	error = glob(IB_UTRAP_NODE_PREFIX "*", GLOB_NOSORT, NULL, &nodes);
-	if (error == GLOB_NOMATCH)
-		return fail(access(IB_ANNEX_NODE, F_OK) ? ENOPKG : EOPNOTSUPP);
-	if (error)
-		return fail(ENOMEM);
-
-	fd = open_matching(nodes.gl_pathv, device, port);
-	error = errno;
-	globfree(&nodes);
-	return fd < 0 ? fail(error) : fd;
+	return devnode_open(&utrap, device, port);
 }
 
 int ibx_trap_source(int fd)

@@ -4,7 +4,7 @@ KSELFTEST_DIR ?= $(KDIR)/../source/tools/testing/selftests
 SELFTESTDIR ?= $(LIBDIR)/ib_annex/selftests
 
 # selftests/iomem/data.c becomes iomem_data.
-TEST_SUITES := iomem trap
+TEST_SUITES := iomem trap ucm
 TEST_PROGRAMS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.c, \
 	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.c)))
 TEST_SCRIPTS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.sh, \
@@ -20,9 +20,9 @@ $(TESTS_COMMON): $(call objects,selftests/common/*.c)
 
 define suite_rules
 $$(BUILD)/selftests/$(1)_%: $$(BUILD)/obj/selftests/$(1)/%.o $$(TESTS_COMMON) $$(TOOLS_COMMON) \
-		$$(LIBANNEX)
+		$$(LIBANNEX) $$(LIBIBCM)
 	@mkdir -p $$(@D)
-	$$(LINK) $$(LINK_ANNEX) -Wl,-rpath,'$$$$ORIGIN/../..' -lrdmacm -libverbs -libumad
+	$$(LINK) $$(LINK_ANNEX) -Wl,-rpath,'$$$$ORIGIN/../..' -libcm -lrdmacm -libverbs -libumad
 
 $$(BUILD)/selftests/$(1)_%: selftests/$(1)/%.sh
 	install -D $$< $$@

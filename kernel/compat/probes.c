@@ -4,6 +4,7 @@
 #include <linux/memremap.h>
 #include <linux/mm.h>
 #include <linux/module.h>
+#include <rdma/ib_cm.h>
 
 #ifdef PROBE_FOLLOW_PFNMAP
 int (*probe)(struct follow_pfnmap_args *) = follow_pfnmap_start;
@@ -31,4 +32,16 @@ MODULE_IMPORT_NS("NS");
 #ifdef PROBE_CONST_DEVNODE
 char *devnode(const struct device *, umode_t *);
 struct class probe = { .devnode = devnode };
+#endif
+
+#ifdef PROBE_SEND_CM_MRA
+void *probe = ib_send_cm_mra;
+#endif
+
+#ifdef PROBE_UNSIGNED_PATH_COUNT
+void found(int, struct sa_path_rec *, unsigned int, void *);
+int probe(void)
+{
+	return ib_sa_path_rec_get(NULL, NULL, 0, NULL, 0, 0, 0, found, NULL, NULL);
+}
 #endif

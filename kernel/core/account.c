@@ -30,6 +30,10 @@ static unsigned int max_queued_traps = 1 << 20;
 module_param(max_queued_traps, uint, 0644);
 MODULE_PARM_DESC(max_queued_traps, "Most unread traps of one user (default 1048576)");
 
+static unsigned int max_cm_ids = 65536;
+module_param(max_cm_ids, uint, 0644);
+MODULE_PARM_DESC(max_cm_ids, "Most CM IDs of one user (default 65536)");
+
 static DEFINE_HASHTABLE(accounts, 6);
 static DEFINE_MUTEX(accounts_lock);
 
@@ -89,6 +93,8 @@ u64 annex_limit(enum annex_resource resource)
 		return READ_ONCE(max_subscriptions);
 	case ANNEX_QUEUED_TRAPS:
 		return READ_ONCE(max_queued_traps);
+	case ANNEX_CM_IDS:
+		return READ_ONCE(max_cm_ids);
 	default:
 		return 0;
 	}

@@ -16,6 +16,16 @@ static char *devnode(DEVNODE_CONST struct device *dev, umode_t *mode)
 	return kasprintf(GFP_KERNEL, "infiniband/%s", dev_name(dev));
 }
 
+/* Deleting the node waits for this, so the device is still there. */
+static ssize_t ibdev_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct annex_node *node = container_of(dev, struct annex_node, dev);
+
+	return sysfs_emit(buf, "%s\n", dev_name(&node->ibdev->dev));
+}
+
+struct device_attribute annex_node_attr_ibdev = __ATTR_RO(ibdev);
+
 int annex_node_class_register(struct annex_node_class *class)
 {
 	int ret;
@@ -49,6 +59,7 @@ int annex_node_add(struct annex_node *node, struct annex_node_class *class, stru
 	node->dev.class = &class->class;
 	node->dev.parent = ibdev->dev.parent;
 	node->class = class;
+	node->ibdev = ibdev;
 	cdev_init(&node->cdev, class->fops);
 	node->cdev.owner = THIS_MODULE;
 

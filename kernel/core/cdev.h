@@ -22,7 +22,11 @@ struct annex_node {
 	struct device dev;
 	struct cdev cdev;
 	struct annex_node_class *class;
+	/* Valid until the node is deleted. */
+	struct ib_device *ibdev;
 };
+
+extern struct device_attribute annex_node_attr_ibdev;
 
 int annex_node_class_register(struct annex_node_class *class);
 void annex_node_class_unregister(struct annex_node_class *class);

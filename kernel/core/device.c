@@ -46,6 +46,19 @@ void annex_device_leave(struct annex_device *device)
 		complete(&device->idle);
 }
 
+bool annex_is_node_guid(__be64 guid)
+{
+	struct annex_device *device;
+	unsigned long index;
+	bool found = false;
+
+	xa_lock(&devices);
+	xa_for_each(&devices, index, device)
+		found |= device->ibdev->node_guid == guid;
+	xa_unlock(&devices);
+	return found;
+}
+
 static int add_device(struct ib_device *ibdev)
 {
 	struct annex_device *device;

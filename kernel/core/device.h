@@ -12,10 +12,12 @@ struct annex_device {
 	refcount_t users;
 	struct completion idle;
 	struct list_head trap_ports;
+	struct ucm_device *ucm;
 };
 
 struct annex_device *annex_device_enter(u32 index);
 void annex_device_leave(struct annex_device *device);
+bool annex_is_node_guid(__be64 guid);
 
 /* How the features hear of devices. */
 struct annex_device_hooks {

@@ -6,7 +6,9 @@
 
 static int run(const struct annex_ioctl *ioctl, void *context, void __user *user_args)
 {
-	struct annex_call call = { .context = context, .user_args = user_args };
+	struct annex_call call = { .context = context,
+				   .number = ioctl->number,
+				   .user_args = user_args };
 	u32 size;
 	int ret;
 

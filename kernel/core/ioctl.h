@@ -6,11 +6,12 @@
 #include <linux/stddef.h>
 #include <linux/types.h>
 
-#define ANNEX_MAX_ARGS_SIZE 128
+#define ANNEX_MAX_ARGS_SIZE 160
 
 struct annex_call {
 	void *context;
 	void __user *user_args;
+	unsigned int number;
 	u32 reply_size;
 	/* Every struct starts with these two. */
 	union {

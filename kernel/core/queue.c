@@ -3,6 +3,9 @@
  * A bounded, ordered queue of fixed-size events. Posting neither allocates nor
  * sleeps. Events that find the queue full are counted, and a record with that
  * count takes their place in the stream.
+ *
+ * Events that may have to be withdrawn are chained instead: their owner
+ * allocates and bounds them, and the queue has no ring.
  */
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
@@ -33,6 +36,7 @@ void annex_queue_init(struct annex_queue *queue, const struct annex_queue_ops *o
 	init_waitqueue_head(&queue->wait);
 	mutex_init(&queue->read_lock);
 	spin_lock_init(&queue->lock);
+	INIT_LIST_HEAD(&queue->chain);
 }
 
 static void *slot_at(struct annex_queue *queue, u32 position)
@@ -109,6 +113,23 @@ void annex_queue_drop(struct annex_queue *queue)
 	wake_up_interruptible_poll(&queue->wait, EPOLLIN | EPOLLRDNORM);
 }
 
+void annex_queue_chain(struct annex_queue *queue, struct list_head *event)
+{
+	spin_lock_irq(&queue->lock);
+	list_add_tail(event, &queue->chain);
+	spin_unlock_irq(&queue->lock);
+	wake_up_interruptible_poll(&queue->wait, EPOLLIN | EPOLLRDNORM);
+}
+
+void annex_queue_withdraw(struct annex_queue *queue, struct list_head *event)
+{
+	lockdep_assert_held(&queue->read_lock);
+
+	spin_lock_irq(&queue->lock);
+	list_del(event);
+	spin_unlock_irq(&queue->lock);
+}
+
 /* No more will come: readers get what is left, and then ENODEV. */
 void annex_queue_shut(struct annex_queue *queue)
 {
@@ -123,7 +144,7 @@ static __poll_t readiness(struct annex_queue *queue)
 	__poll_t ready = 0;
 
 	spin_lock_irq(&queue->lock);
-	if (queue->count || queue->lost)
+	if (queue->count || queue->lost || !list_empty(&queue->chain))
 		ready |= EPOLLIN | EPOLLRDNORM;
 	if (queue->shut)
 		ready |= EPOLLHUP;
@@ -169,7 +190,31 @@ static int read_one(struct annex_queue *queue, char __user *buf)
 	return 0;
 }
 
-static ssize_t read_available(struct annex_queue *queue, char __user *buf, size_t size)
+static int read_chained(struct annex_queue *queue, char __user *buf)
+{
+	struct list_head *event;
+	u64 lost;
+	int ret;
+
+	spin_lock_irq(&queue->lock);
+	event = list_empty(&queue->chain) ? NULL : queue->chain.next;
+	lost = queue->lost;
+	ret = queue->shut ? -ENODEV : -EAGAIN;
+	spin_unlock_irq(&queue->lock);
+	if (!lost)
+		return event ? queue->ops->deliver(event, buf) : ret;
+
+	ret = queue->ops->deliver_loss(lost, buf);
+	if (ret)
+		return ret;
+	spin_lock_irq(&queue->lock);
+	queue->lost -= lost;
+	spin_unlock_irq(&queue->lock);
+	return 0;
+}
+
+/* Never waits for an event. */
+ssize_t annex_queue_take(struct annex_queue *queue, char __user *buf, size_t size)
 {
 	size_t done = 0;
 	int ret = 0;
@@ -177,7 +222,8 @@ static ssize_t read_available(struct annex_queue *queue, char __user *buf, size_
 	if (mutex_lock_interruptible(&queue->read_lock))
 		return -ERESTARTSYS;
 	while (size - done >= queue->ops->record_size) {
-		ret = read_one(queue, buf + done);
+		ret = queue->ops->deliver ? read_chained(queue, buf + done) :
+					    read_one(queue, buf + done);
 		if (ret)
 			break;
 		done += queue->ops->record_size;
@@ -196,7 +242,7 @@ ssize_t annex_queue_read(struct annex_queue *queue, struct file *filp, char __us
 		return -EINVAL;
 
 	for (;;) {
-		ret = read_available(queue, buf, size);
+		ret = annex_queue_take(queue, buf, size);
 		if (ret != -EAGAIN || filp->f_flags & O_NONBLOCK)
 			return ret;
 		if (wait_event_interruptible(queue->wait, readiness(queue)))

@@ -15,6 +15,9 @@ struct annex_queue_ops {
 	/* Both optional, for a slot that is not itself the record. */
 	int (*copy_out)(const void *slot, char __user *buf);
 	void (*release)(void *slot);
+	/* A chained queue has only these and record_size. The first withdraws what it delivers. */
+	int (*deliver)(struct list_head *event, char __user *buf);
+	int (*deliver_loss)(u64 count, char __user *buf);
 };
 
 struct annex_queue {
@@ -24,6 +27,7 @@ struct annex_queue {
 	struct mutex read_lock;
 	/* Covers the rest. */
 	spinlock_t lock;
+	struct list_head chain;
 	void *ring;
 	u32 depth;
 	u32 oldest;
@@ -37,6 +41,9 @@ void annex_queue_destroy(struct annex_queue *queue);
 int annex_queue_reserve(struct annex_queue *queue);
 bool annex_queue_post(struct annex_queue *queue, const void *event);
 void annex_queue_drop(struct annex_queue *queue);
+void annex_queue_chain(struct annex_queue *queue, struct list_head *event);
+void annex_queue_withdraw(struct annex_queue *queue, struct list_head *event);
+ssize_t annex_queue_take(struct annex_queue *queue, char __user *buf, size_t size);
 void annex_queue_shut(struct annex_queue *queue);
 ssize_t annex_queue_read(struct annex_queue *queue, struct file *filp, char __user *buf,
 			 size_t size);

@@ -18,20 +18,13 @@ static struct trap_port *port_of(struct device *dev)
 	return container_of(dev, struct trap_port, node.dev);
 }
 
-/* Deleting the node waits for these, so the device is still there. */
-static ssize_t ibdev_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "%s\n", dev_name(&port_of(dev)->ibdev->dev));
-}
-static DEVICE_ATTR_RO(ibdev);
-
 static ssize_t port_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	return sysfs_emit(buf, "%u\n", port_of(dev)->number);
 }
 static DEVICE_ATTR_RO(port);
 
-static struct attribute *port_attrs[] = { &dev_attr_ibdev.attr, &dev_attr_port.attr, NULL };
+static struct attribute *port_attrs[] = { &annex_node_attr_ibdev.attr, &dev_attr_port.attr, NULL };
 ATTRIBUTE_GROUPS(port);
 
 static struct annex_node_class trap_class = {

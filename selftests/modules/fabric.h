@@ -35,9 +35,10 @@ struct fabric_hca {
 	/* NULL while the device is removed. */
 	struct ib_device *ibdev;
 	struct fabric_qp *qps[2];
-	/* So many SA MADs of this method, to or from this HCA, are lost next. */
+	/* So many MADs, to or from this HCA, are lost next: of an SA method, or a CM attribute. */
 	unsigned int losses;
-	u8 lost_method;
+	u8 lost_class;
+	u8 lost_kind;
 	unsigned int sa_requests;
 };
 

@@ -17,6 +17,10 @@ struct fabric_ah {
 	struct rdma_ah_attr attr;
 };
 
+struct fabric_xrcd {
+	struct ib_xrcd ibxrcd;
+};
+
 struct fabric_cq {
 	struct ib_cq ibcq;
 	struct ib_wc *ring;
@@ -28,6 +32,11 @@ struct fabric_cq {
 static struct fabric_hca *hca_of(struct ib_device *ibdev)
 {
 	return container_of(ibdev, struct fabric_device, ibdev)->hca;
+}
+
+static bool carries_mads(const struct ib_qp *qp)
+{
+	return qp->qp_num <= 1;
 }
 
 void fabric_raise(struct fabric_hca *hca, enum ib_event_type type)
@@ -80,6 +89,8 @@ static int post_send(struct ib_qp *qp, const struct ib_send_wr *wr, const struct
 	struct fabric_hca *hca = hca_of(qp->device);
 	unsigned long flags;
 
+	if (!carries_mads(qp))
+		return -EOPNOTSUPP;
 	spin_lock_irqsave(&fabric_lock, flags);
 	for (; wr; wr = wr->next) {
 		struct fabric_ah *ah = container_of(ud_wr(wr)->ah, struct fabric_ah, ibah);
@@ -109,6 +120,8 @@ static int post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr, const stru
 	struct fabric_qp *qp = container_of(ibqp, struct fabric_qp, ibqp);
 	unsigned long flags;
 
+	if (!carries_mads(ibqp))
+		return -EOPNOTSUPP;
 	spin_lock_irqsave(&fabric_lock, flags);
 	for (; wr && qp->posted - qp->used < RING_SIZE; wr = wr->next) {
 		qp->receives[qp->posted % RING_SIZE].cqe = wr->wr_cqe;
@@ -173,6 +186,13 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib
 {
 	struct fabric_qp *qp = container_of(ibqp, struct fabric_qp, ibqp);
 
+	static atomic_t last_number = ATOMIC_INIT(1);
+
+	/* These carry nothing: they are there to be named, and to let IPoIB start. */
+	if (attr->qp_type == IB_QPT_XRC_TGT || attr->qp_type == IB_QPT_UD) {
+		ibqp->qp_num = atomic_inc_return(&last_number);
+		return 0;
+	}
 	if (attr->qp_type != IB_QPT_SMI && attr->qp_type != IB_QPT_GSI)
 		return -EOPNOTSUPP;
 	qp->receives = kvcalloc(RING_SIZE, sizeof(*qp->receives), GFP_KERNEL);
@@ -190,6 +210,8 @@ static int modify_qp(struct ib_qp *qp, struct ib_qp_attr *attr, int mask, struct
 
 static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
+	if (!carries_mads(ibqp))
+		return 0;
 	attach_qp(ibqp, NULL);
 	kvfree(container_of(ibqp, struct fabric_qp, ibqp)->receives);
 	return 0;
@@ -209,6 +231,11 @@ static int query_ah(struct ib_ah *ah, struct rdma_ah_attr *attr)
 }
 
 static int destroy_ah(struct ib_ah *ah, u32 flags)
+{
+	return 0;
+}
+
+static int xrcd_needs_nothing(struct ib_xrcd *xrcd, struct ib_udata *udata)
 {
 	return 0;
 }
@@ -320,9 +347,11 @@ static int port_immutable(struct ib_device *ibdev, u32 number, struct ib_port_im
 }
 
 static const struct ib_device_ops hca_ops = {
+	.alloc_xrcd = xrcd_needs_nothing,
 	.create_ah = create_ah,
 	.create_cq = create_cq,
 	.create_qp = create_qp,
+	.dealloc_xrcd = xrcd_needs_nothing,
 	.dereg_mr = dereg_mr,
 	.destroy_ah = destroy_ah,
 	.destroy_cq = destroy_cq,
@@ -345,6 +374,7 @@ static const struct ib_device_ops hca_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_ah, fabric_ah, ibah),
 	INIT_RDMA_OBJ_SIZE(ib_cq, fabric_cq, ibcq),
 	INIT_RDMA_OBJ_SIZE(ib_qp, fabric_qp, ibqp),
+	INIT_RDMA_OBJ_SIZE(ib_xrcd, fabric_xrcd, ibxrcd),
 };
 
 static void set_device(struct fabric_hca *hca, struct ib_device *ibdev)

@@ -5,6 +5,7 @@
  *   up N, down N            the link of hcaN
  *   add N, remove N         the device itself
  *   lose N METHOD COUNT     the next SA MADs of that method, to or from it
+ *   losecm N ATTR COUNT     the next CM MADs of that attribute, likewise
  *
  * Reading gives a line for each HCA: its requests about subscriptions so far, and its losses to come.
  */
@@ -35,8 +36,9 @@ static int run(const char *command, struct fabric_hca *hca, u8 method, unsigned 
 	spin_lock_irq(&fabric_lock);
 	if (!strcmp(command, "up") || !strcmp(command, "down")) {
 		fabric_set_link(hca, *command == 'u');
-	} else if (!strcmp(command, "lose")) {
-		hca->lost_method = method;
+	} else if (!strcmp(command, "lose") || !strcmp(command, "losecm")) {
+		hca->lost_class = command[4] ? IB_MGMT_CLASS_CM : IB_MGMT_CLASS_SUBN_ADM;
+		hca->lost_kind = method;
 		hca->losses = count;
 	} else {
 		ret = -EINVAL;

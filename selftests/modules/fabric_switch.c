@@ -39,8 +39,10 @@ static struct fabric_hca *route_directed(u8 in_port, struct ib_smp *smp)
 
 static bool loses(struct fabric_hca *hca, const struct ib_mad_hdr *header)
 {
-	if (!hca->losses || header->mgmt_class != IB_MGMT_CLASS_SUBN_ADM ||
-	    header->method != hca->lost_method)
+	u16 kind = header->mgmt_class == IB_MGMT_CLASS_CM ? be16_to_cpu(header->attr_id) :
+							    header->method;
+
+	if (!hca->losses || header->mgmt_class != hca->lost_class || kind != hca->lost_kind)
 		return false;
 	hca->losses--;
 	return true;

@@ -17,10 +17,14 @@ struct invocation {
 	bool json;
 	bool explain;
 	bool datagram;
+	/* From --count, or 0. */
+	uint32_t repeat;
 	int count;
 	char **args;
 };
 
+int command_cm_listen(const struct invocation *call);
+int command_cm_ping(const struct invocation *call);
 int command_info(const struct invocation *call);
 int command_ls(const struct invocation *call);
 int command_run(const struct invocation *call);
@@ -31,6 +35,7 @@ const char *backend_name(uint32_t backend);
 const char *trap_error(int error);
 
 /* parse.c: whether the text is one. */
+bool parse_number64(const char *text, uint64_t *number);
 bool parse_number(const char *text, unsigned long max, uint32_t *number);
 bool parse_trap(const char *text, uint32_t *trap);
 bool parse_gid(const char *text, uint8_t gid[16]);

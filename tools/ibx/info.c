@@ -135,6 +135,28 @@ static void describe_traps(struct ibv_device *device, json_object *ports)
 		printf("  Traps: no (%s)\n", trap_error(errno));
 }
 
+/* Adds to @entry, or prints if that is NULL. */
+static void describe_cm(struct ibv_context *context, json_object *entry)
+{
+	struct ibx_cm_attr attr = {};
+	const char *missing = ibx_cm_query(context, &attr, sizeof(attr)) ? ibx_cm_strerror(errno) :
+									   NULL;
+	json_object *cm = entry ? json_object_new_object() : NULL;
+
+	if (cm) {
+		json_add_bool(cm, "available", !missing);
+		json_add_text(cm, "missing", missing);
+		json_add_bool(cm, "full_mra", attr.caps & IBX_CM_CAP_FULL_MRA);
+		json_add_bool(cm, "privileged", attr.privileged);
+		json_add_number(cm, "max_user_ids", attr.max_user_ids);
+		json_object_object_add(entry, "cm", cm);
+	} else if (missing) {
+		printf("  IB CM: no (%s)\n", missing);
+	} else {
+		printf("  IB CM: yes, %" PRIu64 " IDs for each user\n", attr.max_user_ids);
+	}
+}
+
 /* Adds to @devices, or prints if that is NULL. */
 static int describe(struct ibv_device *device, json_object *devices)
 {
@@ -142,30 +164,30 @@ static int describe(struct ibv_device *device, json_object *devices)
 	const char *name = ibv_get_device_name(device);
 	struct ibx_device_attr attr;
 	json_object *entry, *ports;
-	int error = 0;
+	int status = EXIT_SUCCESS;
 
 	if (!context)
 		return complain("cannot open %s: %s", printable(name), strerror(errno));
-	if (ibx_query(context, &attr, sizeof(attr)))
-		error = errno;
-	ibv_close_device(context);
-	if (error)
-		return complain("%s: %s", printable(name), ibx_strerror(error));
 
-	if (!devices) {
+	if (ibx_query(context, &attr, sizeof(attr))) {
+		status = complain("%s: %s", printable(name), ibx_strerror(errno));
+	} else if (!devices) {
 		puts(printable(name));
 		print_iomem(&attr);
 		describe_traps(device, NULL);
-		return EXIT_SUCCESS;
+		describe_cm(context, NULL);
+	} else {
+		entry = json_object_new_object();
+		json_add_text(entry, "name", name);
+		json_object_object_add(entry, "iomem", iomem_as_json(&attr));
+		ports = json_object_new_array();
+		describe_traps(device, ports);
+		json_object_object_add(entry, "traps", ports);
+		describe_cm(context, entry);
+		json_object_array_add(devices, entry);
 	}
-	entry = json_object_new_object();
-	json_add_text(entry, "name", name);
-	json_object_object_add(entry, "iomem", iomem_as_json(&attr));
-	ports = json_object_new_array();
-	describe_traps(device, ports);
-	json_object_object_add(entry, "traps", ports);
-	json_object_array_add(devices, entry);
-	return EXIT_SUCCESS;
+	ibx_close_device(context);
+	return status;
 }
 
 int command_info(const struct invocation *call)

@@ -18,6 +18,10 @@ static const struct command {
 	int max_args;
 	int (*run)(const struct invocation *call);
 } commands[] = {
+	{ "cm listen", "[--json] [--count N] DEVICE [SERVICE_ID]",
+	  "answer pings, and print a line for each request", "hjc:", 1, 2, command_cm_listen },
+	{ "cm ping", "[--json] [--count N] DEVICE[/PORT] GID [SERVICE_ID]",
+	  "ask whether the CM of a port answers", "hjc:", 2, 3, command_cm_ping },
 	{ "info", "[--json] [DEVICE]", "show what each device can do, and why not", "hj", 0, 1,
 	  command_info },
 	{ "ls", "[--json]", "list regions of I/O memory", "hj", 0, 0, command_ls },
@@ -48,11 +52,9 @@ static int print_command_usage(const struct command *command, int status)
 static int run(const struct command *command, int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "explain", no_argument, NULL, 'e' },
-		{ "datagram", no_argument, NULL, 'd' },
-		{ "help", no_argument, NULL, 'h' },
-		{},
+		{ "json", no_argument, NULL, 'j' },	{ "explain", no_argument, NULL, 'e' },
+		{ "datagram", no_argument, NULL, 'd' }, { "count", required_argument, NULL, 'c' },
+		{ "help", no_argument, NULL, 'h' },	{},
 	};
 	struct invocation call = {};
 	int option;
@@ -62,8 +64,13 @@ static int run(const struct command *command, int argc, char **argv)
 		if (option == 'h')
 			return print_command_usage(command, EXIT_SUCCESS);
 		if (!strchr(command->letters, option)) {
-			complain("unknown option '%s'", printable(argv[optind - 1]));
+			complain("unknown or incomplete option '%s'", printable(argv[optind - 1]));
 			return print_command_usage(command, EXIT_USAGE);
+		}
+		if (option == 'c' &&
+		    (!parse_number(optarg, UINT32_MAX, &call.repeat) || !call.repeat)) {
+			complain("'%s' is not a count", printable(optarg));
+			return EXIT_USAGE;
 		}
 		call.json |= option == 'j';
 		call.explain |= option == 'e';
@@ -77,6 +84,18 @@ static int run(const struct command *command, int argc, char **argv)
 		return print_command_usage(command, EXIT_USAGE);
 	}
 	return command->run(&call);
+}
+
+/* How many of @words spell @name: 0, 1 or 2. */
+static int words_naming(const char *name, char **words)
+{
+	size_t length = strcspn(name, " ");
+
+	if (strlen(words[0]) != length || strncmp(words[0], name, length))
+		return 0;
+	if (!name[length])
+		return 1;
+	return words[1] && !strcmp(words[1], name + length + 1) ? 2 : 0;
 }
 
 static int dispatch(int argc, char **argv)
@@ -93,11 +112,17 @@ static int dispatch(int argc, char **argv)
 		puts("ibx " IBX_VERSION);
 		return EXIT_SUCCESS;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (!strcmp(argv[1], commands[i].name))
-			return run(&commands[i], argc - 1, argv + 1);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		int words = words_naming(commands[i].name, argv + 1);
 
-	complain("unknown command '%s': try ibx --help", printable(argv[1]));
+		if (words)
+			return run(&commands[i], argc - words, argv + words);
+	}
+
+	if (!strcmp(argv[1], "cm"))
+		complain("cm takes listen or ping: try ibx --help");
+	else
+		complain("unknown command '%s': try ibx --help", printable(argv[1]));
 	return EXIT_USAGE;
 }
 

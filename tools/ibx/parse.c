@@ -15,15 +15,22 @@ static bool has_hex_prefix(const char *text)
 }
 
 /* Decimal or hexadecimal. A leading zero does not make it octal. */
-bool parse_number(const char *text, unsigned long max, uint32_t *number)
+bool parse_number64(const char *text, uint64_t *number)
 {
-	unsigned long value;
 	char *end;
 
 	errno = 0;
-	value = strtoul(text, &end, has_hex_prefix(text) ? 16 : 10);
+	*number = strtoull(text, &end, has_hex_prefix(text) ? 16 : 10);
+	return isdigit((unsigned char)*text) && !*end && !errno;
+}
+
+bool parse_number(const char *text, unsigned long max, uint32_t *number)
+{
+	uint64_t value;
+	bool valid = parse_number64(text, &value);
+
 	*number = value;
-	return isdigit((unsigned char)*text) && !*end && !errno && value <= max;
+	return valid && value <= max;
 }
 
 static bool is_spelling_of(const char *name, const char *text)

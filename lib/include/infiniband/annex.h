@@ -7,6 +7,7 @@
 #ifndef INFINIBAND_ANNEX_H
 #define INFINIBAND_ANNEX_H
 
+#include <infiniband/annex_cm.h>
 #include <infiniband/verbs.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -209,7 +210,7 @@ int ibx_event_fd(struct ibv_context *context);
 int ibx_get_event(struct ibv_context *context, struct ibx_event *event);
 void ibx_ack_event(struct ibx_event *event);
 
-/* Ends the context's subscriptions, and closes it. */
+/* Ends the context's subscriptions and CM IDs, and closes it. */
 int ibx_close_device(struct ibv_context *context);
 
 #ifdef __cplusplus

@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* From the CM's callback to the reader. */
+#include <linux/sched/mm.h>
+#include <linux/slab.h>
+
+#include "ucm/internal.h"
+
+/* One connection makes at most seven. */
+#define MAX_EVENTS_OF_ID 16
+
+struct ucm_event {
+	struct list_head queue_node;
+	struct list_head id_node;
+	struct ucm_id *id;
+	struct ib_ucm_event record;
+};
+
+static const struct {
+	u8 type;
+	u8 data_length;
+} kinds[] = {
+#define KIND(name, length) [IB_CM_##name] = { IB_UCM_##name, length }
+	KIND(REQ_ERROR, 0),
+	KIND(REQ_RECEIVED, IB_CM_REQ_PRIVATE_DATA_SIZE),
+	KIND(REP_ERROR, 0),
+	KIND(REP_RECEIVED, IB_CM_REP_PRIVATE_DATA_SIZE),
+	KIND(RTU_RECEIVED, IB_CM_RTU_PRIVATE_DATA_SIZE),
+	KIND(USER_ESTABLISHED, 0),
+	KIND(DREQ_ERROR, 0),
+	KIND(DREQ_RECEIVED, IB_CM_DREQ_PRIVATE_DATA_SIZE),
+	KIND(DREP_RECEIVED, IB_CM_DREP_PRIVATE_DATA_SIZE),
+	KIND(TIMEWAIT_EXIT, 0),
+	KIND(MRA_RECEIVED, IB_CM_MRA_PRIVATE_DATA_SIZE),
+	KIND(REJ_RECEIVED, IB_CM_REJ_PRIVATE_DATA_SIZE),
+	KIND(LAP_ERROR, 0),
+	KIND(LAP_RECEIVED, IB_CM_LAP_PRIVATE_DATA_SIZE),
+	KIND(APR_RECEIVED, IB_CM_APR_PRIVATE_DATA_SIZE),
+	KIND(SIDR_REQ_ERROR, 0),
+	KIND(SIDR_REQ_RECEIVED, IB_CM_SIDR_REQ_PRIVATE_DATA_SIZE),
+	KIND(SIDR_REP_RECEIVED, IB_CM_SIDR_REP_PRIVATE_DATA_SIZE),
+};
+
+static void describe_req(struct ib_ucm_event *record, const struct ib_cm_req_event_param *req)
+{
+	annex_ucm_path_describe(&record->path, req->primary_path);
+	if (req->alternate_path)
+		annex_ucm_path_describe(&record->alternate_path, req->alternate_path);
+	record->port = req->port;
+	record->remote_guid = be64_to_cpu(req->remote_ca_guid);
+	record->qkey = req->remote_qkey;
+	record->terms = (struct ib_ucm_terms){
+		.qp_num = req->remote_qpn,
+		.starting_psn = req->starting_psn,
+		.qp_type = req->qp_type,
+		.responder_resources = req->responder_resources,
+		.initiator_depth = req->initiator_depth,
+		.flow_control = req->flow_control,
+		.retry_count = req->retry_count,
+		.rnr_retry_count = req->rnr_retry_count,
+		.srq = req->srq,
+		.local_cm_response_timeout = req->local_cm_response_timeout,
+		.remote_cm_response_timeout = req->remote_cm_response_timeout,
+	};
+}
+
+static void describe_rep(struct ib_ucm_event *record, const struct ib_cm_rep_event_param *rep)
+{
+	record->remote_guid = be64_to_cpu(rep->remote_ca_guid);
+	record->qkey = rep->remote_qkey;
+	record->terms = (struct ib_ucm_terms){
+		.qp_num = rep->remote_qpn,
+		.starting_psn = rep->starting_psn,
+		.responder_resources = rep->responder_resources,
+		.initiator_depth = rep->initiator_depth,
+		.flow_control = rep->flow_control,
+		.rnr_retry_count = rep->rnr_retry_count,
+		.srq = rep->srq,
+		.failover_accepted = rep->failover_accepted,
+		.target_ack_delay = rep->target_ack_delay,
+	};
+}
+
+/* The CM passes the length on from the wire unchecked. */
+static void describe_info(struct ib_ucm_event *record, const void *info, u8 length)
+{
+	record->info_length = min_t(u8, length, sizeof(record->info));
+	memcpy(record->info, info, record->info_length);
+}
+
+static void describe(struct ib_ucm_event *record, const struct ib_cm_event *event)
+{
+	const typeof(event->param) *param = &event->param;
+
+	record->type = kinds[event->event].type;
+	record->data_length = kinds[event->event].data_length;
+	if (record->data_length)
+		memcpy(record->data, event->private_data, record->data_length);
+
+	switch (event->event) {
+	case IB_CM_REQ_RECEIVED:
+		describe_req(record, &param->req_rcvd);
+		break;
+	case IB_CM_REP_RECEIVED:
+		describe_rep(record, &param->rep_rcvd);
+		break;
+	case IB_CM_MRA_RECEIVED:
+		record->code = param->mra_rcvd.service_timeout;
+		break;
+	case IB_CM_REJ_RECEIVED:
+		record->code = param->rej_rcvd.reason;
+		describe_info(record, param->rej_rcvd.ari, param->rej_rcvd.ari_length);
+		break;
+	case IB_CM_LAP_RECEIVED:
+		annex_ucm_path_describe(&record->alternate_path, param->lap_rcvd.alternate_path);
+		break;
+	case IB_CM_SIDR_REQ_RECEIVED:
+		record->port = param->sidr_req_rcvd.port;
+		record->path.pkey = param->sidr_req_rcvd.pkey;
+		break;
+	case IB_CM_SIDR_REP_RECEIVED:
+		record->code = param->sidr_rep_rcvd.status;
+		record->qkey = param->sidr_rep_rcvd.qkey;
+		record->terms.qp_num = param->sidr_rep_rcvd.qpn;
+		describe_info(record, param->sidr_rep_rcvd.info, param->sidr_rep_rcvd.info_len);
+		break;
+	case IB_CM_REQ_ERROR:
+	case IB_CM_REP_ERROR:
+	case IB_CM_DREQ_ERROR:
+	case IB_CM_SIDR_REQ_ERROR:
+		record->code = param->send_status;
+		break;
+	default:
+		break;
+	}
+}
+
+static struct ucm_event *make_event(const struct ib_cm_event *cm_event)
+{
+	struct ucm_event *event = kzalloc(sizeof(*event), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+
+	if (event)
+		describe(&event->record, cm_event);
+	return event;
+}
+
+static void post(struct ucm_id *id, struct ucm_event *event)
+{
+	lockdep_assert_held(&id->file->lock);
+
+	event->id = id;
+	event->record.id = id->handle;
+	list_add_tail(&event->id_node, &id->events);
+	id->nr_events++;
+	annex_queue_chain(&id->file->queue, &event->queue_node);
+}
+
+static void report(struct ucm_id *id, struct ib_cm_id *cm, const struct ib_cm_event *cm_event)
+{
+	struct ucm_event *event = make_event(cm_event);
+
+	spin_lock(&id->file->lock);
+	if (id->dead || id->cm != cm) {
+		kfree(event);
+	} else if (!event || id->nr_events == MAX_EVENTS_OF_ID) {
+		annex_queue_drop(&id->file->queue);
+		kfree(event);
+	} else {
+		post(id, event);
+	}
+	spin_unlock(&id->file->lock);
+	complete(&id->event_came);
+}
+
+static int admit(struct ucm_id *listener, struct ucm_id *id, struct ib_cm_id *cm,
+		 struct ucm_event *event)
+{
+	lockdep_assert_held(&listener->file->lock);
+
+	if (listener->dead || listener->file->closing || !listener->cm)
+		return -ECONNREFUSED;
+	if (listener->nr_requests >= listener->backlog)
+		return -ENOMEM;
+
+	event->record.listener = listener->handle;
+	event->record.service_id = be64_to_cpu(cm->service_id);
+	cm->context = xa_mk_value(id->handle);
+	id->cm = cm;
+	id->user_data = listener->user_data;
+	id->listener = listener;
+	list_add_tail(&id->request_node, &listener->requests);
+	listener->nr_requests++;
+	annex_ucm_id_publish(id);
+	post(id, event);
+	return 0;
+}
+
+/* A listen covers all of the device's namespaces. To the others, nobody is there. */
+static bool refuse_if_foreign(struct ucm_file *file, struct ib_cm_id *cm,
+			      const struct ib_cm_event *event)
+{
+	struct ib_cm_sidr_rep_param nobody = { .status = IB_SIDR_UNSUPPORTED };
+	bool is_req = event->event == IB_CM_REQ_RECEIVED;
+	const struct ib_gid_attr *gid = is_req ? event->param.req_rcvd.ppath_sgid_attr :
+						 event->param.sidr_req_rcvd.sgid_attr;
+
+	if (!gid || annex_ucm_gid_is_visible(file, gid))
+		return false;
+	if (is_req)
+		ib_send_cm_rej(cm, IB_CM_REJ_INVALID_SERVICE_ID, NULL, 0, NULL, 0);
+	else
+		ib_send_cm_sidr_rep(cm, &nobody);
+	return true;
+}
+
+/* On an error the CM destroys @cm: silently for ENOMEM, so that the peer tries again. */
+static int take_request(struct ucm_id *listener, struct ib_cm_id *cm,
+			const struct ib_cm_event *cm_event)
+{
+	struct ucm_file *file = listener->file;
+	struct ucm_event *event;
+	struct ucm_id *id;
+	int ret = -ENOMEM;
+
+	if (refuse_if_foreign(file, cm, cm_event))
+		return -ECONNREFUSED;
+
+	id = annex_ucm_id_alloc(file);
+	if (IS_ERR(id))
+		return -ENOMEM;
+	event = make_event(cm_event);
+	if (event) {
+		spin_lock(&file->lock);
+		ret = admit(listener, id, cm, event);
+		spin_unlock(&file->lock);
+	}
+	if (ret) {
+		kfree(event);
+		annex_ucm_id_discard(id);
+	}
+	return ret;
+}
+
+/*
+ * The CM reports a send error after it has let go of the ib_cm_id, and so
+ * possibly after ib_destroy_cm_id() has returned. That is why the context is a
+ * handle and not a pointer, and why only a request looks into @cm again.
+ */
+int annex_ucm_handle_event(struct ib_cm_id *cm, const struct ib_cm_event *cm_event)
+{
+	bool is_request = cm_event->event == IB_CM_REQ_RECEIVED ||
+			  cm_event->event == IB_CM_SIDR_REQ_RECEIVED;
+	struct ucm_id *id = annex_ucm_id_get(xa_to_value(cm->context));
+	struct mem_cgroup *old_memcg;
+	int ret = 0;
+
+	if (!id)
+		return is_request ? -ECONNREFUSED : 0;
+
+	old_memcg = set_active_memcg(id->file->memcg);
+	if (is_request)
+		ret = take_request(id, cm, cm_event);
+	else if (cm_event->event < ARRAY_SIZE(kinds))
+		report(id, cm, cm_event);
+	set_active_memcg(old_memcg);
+	annex_ucm_id_put(id);
+	return ret;
+}
+
+static void withdraw(struct ucm_event *event)
+{
+	struct ucm_id *id = event->id;
+
+	lockdep_assert_held(&id->file->lock);
+
+	annex_queue_withdraw(&id->file->queue, &event->queue_node);
+	list_del(&event->id_node);
+	id->nr_events--;
+	kfree(event);
+}
+
+void annex_ucm_withdraw_events(struct ucm_id *id)
+{
+	struct ucm_event *event, *next;
+
+	list_for_each_entry_safe(event, next, &id->events, id_node)
+		withdraw(event);
+}
+
+/* The read lock keeps the event, and so its ID, alive. */
+static int deliver(struct list_head *node, char __user *buf)
+{
+	struct ucm_event *event = container_of(node, struct ucm_event, queue_node);
+	struct ucm_id *id = event->id;
+
+	spin_lock(&id->file->lock);
+	event->record.user_data = id->user_data;
+	spin_unlock(&id->file->lock);
+	if (copy_to_user(buf, &event->record, sizeof(event->record)))
+		return -EFAULT;
+
+	spin_lock(&id->file->lock);
+	if (id->listener) {
+		list_del(&id->request_node);
+		id->listener->nr_requests--;
+		id->listener = NULL;
+	}
+	withdraw(event);
+	spin_unlock(&id->file->lock);
+	return 0;
+}
+
+static int deliver_loss(u64 count, char __user *buf)
+{
+	struct ib_ucm_event record = { .type = IB_UCM_LOST, .lost = count };
+
+	return copy_to_user(buf, &record, sizeof(record)) ? -EFAULT : 0;
+}
+
+const struct annex_queue_ops annex_ucm_queue_ops = {
+	.record_size = sizeof(struct ib_ucm_event),
+	.deliver = deliver,
+	.deliver_loss = deliver_loss,
+};

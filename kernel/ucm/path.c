@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Checks a caller's path, and finds one for a caller. */
+#include <linux/netdevice.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_cache.h>
+
+#include "ucm/internal.h"
+
+#define SA_TIMEOUT_MS 2000
+/* As rdma_cm: about a quarter of a second. */
+#define ROCE_PACKET_LIFE_TIME 16
+
+struct sa_answer {
+	int status;
+	struct sa_path_rec *record;
+};
+
+void annex_ucm_path_describe(struct ib_ucm_path *path, struct sa_path_rec *record)
+{
+	*path = (struct ib_ucm_path){
+		.flow_label = be32_to_cpu(record->flow_label),
+		.dlid = be32_to_cpu(sa_path_get_dlid(record)),
+		.slid = be32_to_cpu(sa_path_get_slid(record)),
+		.pkey = be16_to_cpu(record->pkey),
+		.hop_limit = record->hop_limit,
+		.traffic_class = record->traffic_class,
+		.sl = record->sl,
+		.mtu = record->mtu,
+		.rate = record->rate,
+		.packet_life_time = record->packet_life_time,
+	};
+	memcpy(path->dgid, record->dgid.raw, sizeof(path->dgid));
+	memcpy(path->sgid, record->sgid.raw, sizeof(path->sgid));
+}
+
+static int start_record(struct sa_path_rec *record, const struct ib_ucm_path *given)
+{
+	*record = (struct sa_path_rec){
+		.rec_type = SA_PATH_REC_TYPE_IB,
+		.flow_label = cpu_to_be32(given->flow_label),
+		.hop_limit = given->hop_limit,
+		.traffic_class = given->traffic_class,
+		.reversible = 1,
+		.pkey = cpu_to_be16(given->pkey),
+		.sl = given->sl,
+		.mtu = given->mtu,
+		.rate = given->rate,
+		.packet_life_time = given->packet_life_time,
+	};
+	memcpy(record->dgid.raw, given->dgid, sizeof(given->dgid));
+	memcpy(record->sgid.raw, given->sgid, sizeof(given->sgid));
+
+	if (given->flow_label > IB_GRH_FLOWLABEL_MASK || given->sl > 15 || given->rate > 63 ||
+	    given->packet_life_time > IB_UCM_MAX_PACKET_LIFE_TIME)
+		return -EINVAL;
+	if (rdma_is_zero_gid(&record->dgid) ||
+	    rdma_is_multicast_addr((struct in6_addr *)record->dgid.raw))
+		return -EINVAL;
+	return 0;
+}
+
+static const struct ib_gid_attr *source_on(struct ucm_file *file, u32 port, const union ib_gid *gid)
+{
+	struct ib_device *ibdev = ucm_ibdev(file);
+	const struct ib_gid_attr *source;
+
+	if (!rdma_cap_ib_cm(ibdev, port))
+		return NULL;
+	if (rdma_protocol_roce(ibdev, port))
+		return annex_ucm_roce_source(file, port, gid, true);
+	source = rdma_find_gid_by_port(ibdev, gid, IB_GID_TYPE_IB, port, NULL);
+	return IS_ERR(source) ? NULL : source;
+}
+
+static int check_pkey(const struct ucm_path *path)
+{
+	u16 pkey = be16_to_cpu(path->record.pkey), index;
+
+	/* Without its membership bit, 0 would match an empty entry. */
+	if (!(pkey & 0x7fff) ||
+	    ib_find_cached_pkey(path->source->device, path->source->port_num, pkey, &index))
+		return -EADDRNOTAVAIL;
+	return 0;
+}
+
+static int complete_roce(struct ucm_file *file, struct ucm_path *path)
+{
+	if (!path->record.pkey)
+		path->record.pkey = cpu_to_be16(IB_DEFAULT_PKEY_FULL);
+	return check_pkey(path) ?: annex_ucm_roce_route(file, path);
+}
+
+static int complete_ib(struct ucm_path *path, const struct ib_ucm_path *given)
+{
+	if (!given->dlid || given->dlid >= be16_to_cpu(IB_MULTICAST_LID_BASE))
+		return -EINVAL;
+	sa_path_set_dlid(&path->record, given->dlid);
+	sa_path_set_slid(&path->record, given->slid);
+	return check_pkey(path);
+}
+
+/*
+ * Without a source attribute the CM would search every device for the GID.
+ * On success the caller puts @path->source.
+ */
+int annex_ucm_path_get(struct ucm_file *file, const struct ib_ucm_path *given,
+		       struct ucm_path *path)
+{
+	struct ib_device *ibdev = ucm_ibdev(file);
+	u32 port;
+	int ret;
+
+	ret = start_record(&path->record, given);
+	if (ret)
+		return ret;
+
+	rdma_for_each_port(ibdev, port) {
+		path->source = source_on(file, port, &path->record.sgid);
+		if (!path->source)
+			continue;
+
+		ret = rdma_protocol_roce(ibdev, port) ? complete_roce(file, path) :
+							complete_ib(path, given);
+		if (ret)
+			rdma_put_gid_attr(path->source);
+		return ret;
+	}
+	return -EADDRNOTAVAIL;
+}
+
+static void sa_answered(int status, struct sa_path_rec *record, SA_PATH_COUNT count, void *context)
+{
+	struct sa_answer *answer = context;
+
+	answer->status = status;
+	if (!status)
+		*answer->record = *record;
+}
+
+static int ask_sa(struct ucm_path *path)
+{
+	ib_sa_comp_mask given = IB_SA_PATH_REC_DGID | IB_SA_PATH_REC_SGID |
+				IB_SA_PATH_REC_NUMB_PATH | IB_SA_PATH_REC_REVERSIBLE;
+	struct sa_answer answer = { .record = &path->record };
+	struct ib_sa_client client;
+	struct ib_sa_query *query;
+	int ret;
+
+	if (path->record.pkey)
+		given |= IB_SA_PATH_REC_PKEY;
+	path->record.numb_path = 1;
+
+	ib_sa_register_client(&client);
+	ret = ib_sa_path_rec_get(&client, path->source->device, path->source->port_num,
+				 &path->record, given, SA_TIMEOUT_MS, GFP_KERNEL, sa_answered,
+				 &answer, &query);
+	/* Waits for the callback. */
+	ib_sa_unregister_client(&client);
+	if (ret < 0)
+		return ret == -EAGAIN ? -ENETDOWN : ret;
+	return answer.status == -EINVAL ? -EHOSTUNREACH : answer.status;
+}
+
+static int ask_routing(struct ucm_file *file, struct ucm_path *path)
+{
+	struct net_device *netdev;
+
+	rcu_read_lock();
+	netdev = rdma_read_gid_attr_ndev_rcu(path->source);
+	path->record.mtu = IS_ERR(netdev) ? 0 : iboe_get_mtu(READ_ONCE(netdev->mtu));
+	rcu_read_unlock();
+	if (!path->record.mtu)
+		return -ENETDOWN;
+
+	path->record.packet_life_time = ROCE_PACKET_LIFE_TIME;
+	return complete_roce(file, path);
+}
+
+static bool is_active(struct ib_device *ibdev, u32 port)
+{
+	struct ib_port_attr attr;
+
+	return rdma_cap_ib_cm(ibdev, port) && !ib_query_port(ibdev, port, &attr) &&
+	       attr.state == IB_PORT_ACTIVE;
+}
+
+static int find_from(struct ucm_file *file, u32 port, struct ucm_path *path)
+{
+	bool roce = rdma_protocol_roce(ucm_ibdev(file), port);
+	int ret;
+
+	if (!rdma_is_zero_gid(&path->record.sgid))
+		path->source = source_on(file, port, &path->record.sgid);
+	else if (roce)
+		path->source = annex_ucm_roce_source(file, port, &path->record.dgid, false);
+	else
+		path->source = rdma_get_gid_attr(ucm_ibdev(file), port, 0);
+	if (IS_ERR_OR_NULL(path->source))
+		return -EADDRNOTAVAIL;
+
+	path->record.sgid = path->source->gid;
+	ret = roce ? ask_routing(file, path) : ask_sa(path);
+	rdma_put_gid_attr(path->source);
+	return ret;
+}
+
+static int find(struct ucm_file *file, struct ib_ucm_find_path *args)
+{
+	struct ib_device *ibdev = ucm_ibdev(file);
+	struct ucm_path path;
+	int ret = -ENETDOWN;
+	u32 port;
+
+	if (args->port && !rdma_is_port_valid(ibdev, args->port))
+		return -EINVAL;
+
+	rdma_for_each_port(ibdev, port) {
+		if ((args->port && args->port != port) || !is_active(ibdev, port))
+			continue;
+		ret = start_record(&path.record, &args->path) ?: find_from(file, port, &path);
+		if (!ret) {
+			args->port = port;
+			annex_ucm_path_describe(&args->path, &path.record);
+			break;
+		}
+	}
+	return ret;
+}
+
+int annex_ucm_find_path(struct annex_call *call)
+{
+	struct ib_ucm_find_path *args = annex_args(call);
+	struct ucm_file *file = call->context;
+	int ret;
+
+	ret = args->reserved ? -EINVAL : annex_ucm_enter(file);
+	if (ret)
+		return ret;
+	ret = find(file, args);
+	annex_ucm_leave(file);
+	return ret ?: annex_reply(call);
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* What needs CAP_NET_RAW: the kernel's service IDs, and other people's QPs. */
+#include <linux/sched/signal.h>
+#include <net/ipv6.h>
+#include <rdma/restrack.h>
+
+#include "core/device.h"
+#include "ucm/internal.h"
+
+static const struct {
+	u64 first;
+	u64 mask;
+} kernel_services[] = {
+	/* rdma_cm's port spaces: 0x01xx, and 0x0002. */
+	{ 0x0000000001000000, 0xffffffffff000000 },
+	{ 0x0000000000020000, 0xffffffffffff0000 },
+	/* IPoIB's connected mode, by QP number. */
+	{ 0x1000000000000000, 0xffffffffff000000 },
+};
+
+/* Listens and QP numbers are the whole host's, so a user namespace's capability will not do. */
+bool annex_ucm_caller_privileged(void)
+{
+	return ns_capable_noaudit(&init_user_ns, CAP_NET_RAW);
+}
+
+bool annex_ucm_privileged(const struct ucm_file *file)
+{
+	return file->opener_privileged && annex_ucm_caller_privileged();
+}
+
+static bool is_kernel_service(u64 service_id, const union ib_gid *peer)
+{
+	size_t i;
+
+	/* Only the CM hands these out. */
+	if (service_id >> 56 == IB_UCM_ASSIGN_SERVICE_ID >> 56)
+		return false;
+
+	for (i = 0; i < ARRAY_SIZE(kernel_services); i++)
+		if ((service_id & kernel_services[i].mask) == kernel_services[i].first)
+			return true;
+
+	/* An SRP target listens on a node GUID, and vendors number a port's close to it. */
+	if (peer && !ipv6_addr_v4mapped((const struct in6_addr *)peer->raw) &&
+	    be64_to_cpu(peer->global.interface_id) >> 8 &&
+	    be64_to_cpu(peer->global.interface_id) >> 8 == service_id >> 8)
+		return true;
+	return service_id && annex_is_node_guid(cpu_to_be64(service_id));
+}
+
+/* @peer is NULL for a listen. */
+int annex_ucm_check_service(struct ucm_file *file, u64 service_id, const union ib_gid *peer)
+{
+	return annex_ucm_privileged(file) || !is_kernel_service(service_id, peer) ? 0 : -EPERM;
+}
+
+/* The reference on qp->res holds the task, and the XRC domain. */
+static bool is_callers(struct ib_qp *qp, struct file *owner)
+{
+	if (!rdma_is_kernel_res(&qp->res))
+		return qp->res.task && same_thread_group(qp->res.task, current);
+	if (!owner)
+		return false;
+	if (qp->qp_type == IB_QPT_XRC_TGT)
+		return READ_ONCE(qp->xrcd) && qp->xrcd->inode == file_inode(owner);
+	return false;
+}
+
+/* A peer that sees a QP number twice drops the older connection. */
+int annex_ucm_check_qp(struct ucm_file *file, u32 qp_num, struct file *owner)
+{
+	struct rdma_restrack_entry *res;
+	bool allowed;
+
+	if (annex_ucm_privileged(file))
+		return 0;
+
+	res = rdma_restrack_get_byid(ucm_ibdev(file), RDMA_RESTRACK_QP, qp_num);
+	if (IS_ERR(res))
+		return -EPERM;
+	allowed = is_callers(container_of(res, struct ib_qp, res), owner);
+	rdma_restrack_put(res);
+	return allowed ? 0 : -EPERM;
+}

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* What a path needs on RoCE: a source GID in the file's namespace, and the next hop. */
+#include <linux/etherdevice.h>
+#include <net/ipv6.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_cache.h>
+
+#include "ucm/internal.h"
+
+#define NEIGHBOUR_TIMEOUT_MS 1500
+#define ROUTE_LIFE (HZ / 10)
+#define GID_BITS 128
+
+union ip_address {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
+struct resolution {
+	struct completion done;
+	int status;
+};
+
+/* 0 if the GID has no interface in the file's namespace. */
+static int interface_of(struct ucm_file *file, const struct ib_gid_attr *gid)
+{
+	struct net_device *netdev;
+	int ifindex = 0;
+
+	rcu_read_lock();
+	netdev = rdma_read_gid_attr_ndev_rcu(gid);
+	if (!IS_ERR(netdev) && net_eq(dev_net(netdev), file->net))
+		ifindex = netdev->ifindex;
+	rcu_read_unlock();
+	return ifindex;
+}
+
+bool annex_ucm_gid_is_visible(struct ucm_file *file, const struct ib_gid_attr *gid)
+{
+	return !rdma_protocol_roce(gid->device, gid->port_num) || interface_of(file, gid);
+}
+
+static const struct in6_addr *address_of(const union ib_gid *gid)
+{
+	return (const struct in6_addr *)gid->raw;
+}
+
+/* Twice the length of the common prefix, and one more for RoCE v2. 0 if it cannot serve. */
+static int nearness(const struct ib_gid_attr *source, const union ib_gid *gid)
+{
+	const struct in6_addr *ours = address_of(&source->gid), *theirs = address_of(gid);
+
+	if (ipv6_addr_v4mapped(ours) != ipv6_addr_v4mapped(theirs))
+		return 0;
+	return 2 * (1 + ipv6_addr_diff(ours, theirs)) +
+	       (source->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP);
+}
+
+/* Returns the port's entry for @gid or, unless @exact, the nearest to it; or NULL. */
+const struct ib_gid_attr *annex_ucm_roce_source(struct ucm_file *file, u32 port,
+						const union ib_gid *gid, bool exact)
+{
+	struct ib_device *ibdev = ucm_ibdev(file);
+	const int equal = 2 * (1 + GID_BITS);
+	const struct ib_gid_attr *best = NULL;
+	int best_score = exact ? equal - 1 : 0;
+	int i;
+
+	for (i = 0; best_score <= equal && i < ibdev->port_data[port].immutable.gid_tbl_len; i++) {
+		const struct ib_gid_attr *entry = rdma_get_gid_attr(ibdev, port, i);
+		int score;
+
+		if (IS_ERR(entry))
+			continue;
+		score = nearness(entry, gid);
+		if (score > best_score && interface_of(file, entry)) {
+			best_score = score;
+			swap(best, entry);
+		}
+		if (entry)
+			rdma_put_gid_attr(entry);
+	}
+	return best;
+}
+
+static void resolved(int status, struct sockaddr *source, struct rdma_dev_addr *link, void *context)
+{
+	struct resolution *resolution = context;
+
+	resolution->status = status;
+	complete(&resolution->done);
+}
+
+static int resolve(struct ucm_file *file, const struct ib_gid_attr *source, struct ucm_route *route)
+{
+	struct rdma_dev_addr link = { .net = file->net, .bound_dev_if = route->ifindex };
+	union ip_address from = {}, to = {};
+	struct resolution resolution;
+	int ret;
+
+	/* RoCE v1 needs no IP: such a GID holds the MAC. */
+	if (source->gid_type == IB_GID_TYPE_ROCE &&
+	    rdma_link_local_addr((struct in6_addr *)route->dgid.raw)) {
+		rdma_get_ll_mac((struct in6_addr *)route->dgid.raw, route->dmac);
+		route->hop_limit = 1;
+		return 0;
+	}
+
+	rdma_gid2ip(&from.any, &route->sgid);
+	rdma_gid2ip(&to.any, &route->dgid);
+	init_completion(&resolution.done);
+	ret = rdma_resolve_ip(&from.any, &to.any, &link, NEIGHBOUR_TIMEOUT_MS, resolved, false,
+			      &resolution);
+	if (ret)
+		return ret;
+	wait_for_completion(&resolution.done);
+	/* Waits for the callback to return. */
+	rdma_addr_cancel(&link);
+
+	if (resolution.status)
+		return resolution.status == -ETIMEDOUT ? -EHOSTUNREACH : resolution.status;
+	if (is_multicast_ether_addr(link.dst_dev_addr))
+		return -EINVAL;
+	/* Only RoCE v2 passes a gateway. */
+	if (link.network != RDMA_NETWORK_IB && source->gid_type != IB_GID_TYPE_ROCE_UDP_ENCAP)
+		return -ENETUNREACH;
+	ether_addr_copy(route->dmac, link.dst_dev_addr);
+	route->hop_limit = link.hoplimit;
+	return 0;
+}
+
+static bool recall(struct ucm_file *file, struct ucm_route *route)
+{
+	const struct ucm_route *last = &file->route;
+	bool known;
+
+	spin_lock(&file->lock);
+	known = last->ifindex == route->ifindex && time_before(jiffies, last->expires) &&
+		ipv6_addr_equal(address_of(&last->sgid), address_of(&route->sgid)) &&
+		ipv6_addr_equal(address_of(&last->dgid), address_of(&route->dgid));
+	if (known)
+		*route = *last;
+	spin_unlock(&file->lock);
+	return known;
+}
+
+int annex_ucm_roce_route(struct ucm_file *file, struct ucm_path *path)
+{
+	struct ucm_route route = {
+		.sgid = path->source->gid,
+		.dgid = path->record.dgid,
+		.ifindex = interface_of(file, path->source),
+	};
+	int ret;
+
+	if (!route.ifindex)
+		return -EADDRNOTAVAIL;
+	if (!recall(file, &route)) {
+		ret = resolve(file, path->source, &route);
+		if (ret)
+			return ret;
+		route.expires = jiffies + ROUTE_LIFE;
+		spin_lock(&file->lock);
+		file->route = route;
+		spin_unlock(&file->lock);
+	}
+
+	path->record.rec_type = sa_conv_gid_to_pathrec_type(path->source->gid_type);
+	path->record.roce.route_resolved = true;
+	path->record.hop_limit = route.hop_limit;
+	sa_path_set_dmac(&path->record, route.dmac);
+	return 0;
+}

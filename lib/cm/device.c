@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* A context's ucm node. */
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <rdma/ib_ucm.h>
+
+#include "lib/context.h"
+
+static int query_node(int fd, struct ib_ucm_query_device *query)
+{
+	*query = (struct ib_ucm_query_device){ .size = sizeof(*query) };
+	return ioctl(fd, IB_UCM_QUERY_DEVICE, query);
+}
+
+static bool is_device(int fd, uint32_t device_index, __attribute__((unused)) uint32_t port)
+{
+	struct ib_ucm_query_device query;
+
+	return !query_node(fd, &query) && query.out_device_index == device_index;
+}
+
+int ibx_cm_open(struct ibv_context *context)
+{
+	static const struct devnode_kind ucm = { IB_UCM_NODE_PREFIX "*", "infiniband_cm",
+						 is_device };
+	struct ib_annex_query_device query;
+	int fd = devnode_open(&ucm, context ? context->device : NULL, 0);
+
+	/* A device that is still there has no node because it has no CM. */
+	if (fd < 0 && (errno == ENODEV || errno == EOPNOTSUPP))
+		return fail(query_device(context, &query) && errno == ENODEV ? ENODEV : EOPNOTSUPP);
+	return fd;
+}
+
+static int open_watched(struct ibv_context *context)
+{
+	struct epoll_event interest = { .events = EPOLLIN };
+	int epoll, error;
+
+	interest.data.fd = ibx_cm_open(context);
+	if (interest.data.fd < 0)
+		return -1;
+
+	library_lock();
+	epoll = context_cm_epoll();
+	library_unlock();
+	if (epoll >= 0 && !epoll_ctl(epoll, EPOLL_CTL_ADD, interest.data.fd, &interest))
+		return interest.data.fd;
+
+	error = errno;
+	close(interest.data.fd);
+	return fail(error);
+}
+
+int ibx_cm_get_fd(struct ibv_context *context)
+{
+	struct context_state *state = context_state(context);
+	int fd, spare;
+
+	if (!state)
+		return -1;
+	fd = __atomic_load_n(&state->cm_fd, __ATOMIC_RELAXED);
+	if (fd >= 0)
+		return fd;
+
+	spare = open_watched(context);
+	if (spare < 0)
+		return -1;
+	library_lock();
+	if (state->cm_fd < 0)
+		__atomic_store_n(&state->cm_fd, spare, __ATOMIC_RELAXED);
+	fd = state->cm_fd;
+	library_unlock();
+	if (fd != spare)
+		close(spare);
+	return fd;
+}
+
+int ibx_cm_query(struct ibv_context *context, struct ibx_cm_attr *attr, size_t size)
+{
+	int fd = attr ? ibx_cm_get_fd(context) : fail(EINVAL);
+	struct ib_ucm_query_device query;
+	struct ibx_cm_attr known;
+
+	if (fd < 0 || query_node(fd, &query))
+		return -1;
+
+	known = (struct ibx_cm_attr){
+		.caps = query.out_caps,
+		.privileged = query.out_privileged,
+		.max_user_ids = query.out_max_user_ids,
+	};
+	copy_out(attr, size, &known, sizeof(known));
+	return 0;
+}
+
+int ibx_cm_find_path(struct ibv_context *context, uint32_t port, const union ibv_gid *sgid,
+		     const union ibv_gid *dgid, struct ibx_cm_path *path)
+{
+	struct ib_ucm_find_path args = { .size = sizeof(args), .port = port };
+	int fd = dgid && path ? ibx_cm_get_fd(context) : fail(EINVAL);
+
+	if (fd < 0)
+		return -1;
+
+	memcpy(args.path.dgid, dgid, sizeof(*dgid));
+	if (sgid)
+		memcpy(args.path.sgid, sgid, sizeof(*sgid));
+	if (ioctl(fd, IB_UCM_FIND_PATH, &args))
+		return -1;
+	memcpy(path, &args.path, sizeof(*path));
+	return 0;
+}

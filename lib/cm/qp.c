@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Takes a QP through its states, as the CM prescribes. */
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/random.h>
+
+#include <rdma/ib_ucm.h>
+
+#include "lib/internal.h"
+
+/* 0.64 ms. The CM's own 0 means 655 ms. */
+#define MIN_RNR_TIMER 12
+/* About four seconds, as rdma_cm. */
+#define CM_RESPONSE_TIMEOUT 20
+
+void ibx_cm_init_terms(struct ibx_cm_terms *terms, const struct ibv_qp *qp)
+{
+	uint32_t psn;
+
+	if (getrandom(&psn, sizeof(psn), GRND_NONBLOCK) != sizeof(psn))
+		psn = now_ms();
+
+	*terms = (struct ibx_cm_terms){
+		.qp_num = qp ? qp->qp_num : 0,
+		.starting_psn = psn & 0xffffff,
+		.qp_type = qp ? qp->qp_type : IBV_QPT_RC,
+		.responder_resources = 1,
+		.initiator_depth = 1,
+		.flow_control = 1,
+		.retry_count = 7,
+		.rnr_retry_count = 7,
+		.srq = qp && qp->srq,
+		.local_cm_response_timeout = CM_RESPONSE_TIMEOUT,
+		.remote_cm_response_timeout = CM_RESPONSE_TIMEOUT,
+		.max_cm_retries = 15,
+	};
+}
+
+static struct ibv_ah_attr decode_address(const struct ib_uverbs_ah_attr *from)
+{
+	struct ibv_ah_attr to = {
+		.grh = { .flow_label = from->grh.flow_label,
+			 .sgid_index = from->grh.sgid_index,
+			 .hop_limit = from->grh.hop_limit,
+			 .traffic_class = from->grh.traffic_class },
+		.dlid = from->dlid,
+		.sl = from->sl,
+		.src_path_bits = from->src_path_bits,
+		.static_rate = from->static_rate,
+		.is_global = from->is_global,
+		.port_num = from->port_num,
+	};
+
+	memcpy(&to.grh.dgid, from->grh.dgid, sizeof(to.grh.dgid));
+	return to;
+}
+
+int ibx_cm_init_qp_attr(struct ibx_cm_id id, struct ibv_qp_attr *attr, int *mask)
+{
+	struct ib_ucm_qp_attr args = { .size = sizeof(args), .id = id.handle };
+	const struct ib_uverbs_qp_attr *from = &args.out_attr;
+
+	if (!attr || !mask)
+		return fail(EINVAL);
+	args.qp_state = attr->qp_state;
+	if (ioctl(id.fd, IB_UCM_QP_ATTR, &args))
+		return -1;
+
+	*mask = from->qp_attr_mask;
+	*attr = (struct ibv_qp_attr){
+		.qp_state = from->qp_state,
+		.path_mtu = from->path_mtu,
+		.path_mig_state = from->path_mig_state,
+		.rq_psn = from->rq_psn,
+		.sq_psn = from->sq_psn,
+		.dest_qp_num = from->dest_qp_num,
+		.qp_access_flags = from->qp_access_flags,
+		.ah_attr = decode_address(&from->ah_attr),
+		.alt_ah_attr = decode_address(&from->alt_ah_attr),
+		.pkey_index = from->pkey_index,
+		.alt_pkey_index = from->alt_pkey_index,
+		.max_rd_atomic = from->max_rd_atomic,
+		.max_dest_rd_atomic = from->max_dest_rd_atomic,
+		.min_rnr_timer = from->min_rnr_timer,
+		.port_num = from->port_num,
+		.timeout = from->timeout,
+		.retry_cnt = from->retry_cnt,
+		.rnr_retry = from->rnr_retry,
+		.alt_port_num = from->alt_port_num,
+		.alt_timeout = from->alt_timeout,
+	};
+	return 0;
+}
+
+/* As ibx_cm_init_qp_attr(), held to the caller's own terms. */
+int cm_qp_attr_on_terms(struct ibx_cm_id id, const struct ibx_cm_terms *terms,
+			struct ibv_qp_attr *attr, int *mask)
+{
+	if (terms ? ibx_cm_init_qp_attr(id, attr, mask) : fail(EINVAL))
+		return -1;
+
+	attr->rq_psn = terms->starting_psn;
+	attr->min_rnr_timer = MIN_RNR_TIMER;
+	if (attr->max_dest_rd_atomic > terms->responder_resources)
+		attr->max_dest_rd_atomic = terms->responder_resources;
+	if (attr->max_rd_atomic > terms->initiator_depth)
+		attr->max_rd_atomic = terms->initiator_depth;
+	return 0;
+}
+
+int ibx_cm_ready_qp(struct ibx_cm_id id, struct ibv_qp *qp, const struct ibx_cm_terms *terms)
+{
+	if (!qp)
+		return fail(EINVAL);
+
+	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
+		struct ibv_qp_attr attr = { .qp_state = state };
+		int mask, error;
+
+		if (cm_qp_attr_on_terms(id, terms, &attr, &mask))
+			return -1;
+		error = ibv_modify_qp(qp, &attr, mask);
+		if (error)
+			return fail(error);
+	}
+	return 0;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* What the library keeps for a verbs context. */
+#ifndef IBX_CONTEXT_H
+#define IBX_CONTEXT_H
+
+#include <pthread.h>
+
+#include "internal.h"
+
+#define ASYNC_SOURCE UINT32_MAX
+#define NR_PORTS 256
+
+struct port_events {
+	int fd;
+	/* Both kinds of registration share the subscriptions to traps 64 and 65. */
+	bool gid_registered;
+	uint8_t sa_registered;
+};
+
+struct context_state {
+	struct context_state *next;
+	struct ibv_context *context;
+	/* Over the context's async file and its ports' nodes. */
+	int epoll;
+	/* Covered by the library's lock. */
+	int cm_fd;
+	/* Covers the ports. It is held while a subscription waits for the SA. */
+	pthread_mutex_t registration;
+	/* Keeps what epoll reports true until it is read. */
+	pthread_mutex_t reading;
+	struct port_events ports[NR_PORTS];
+};
+
+struct context_state *context_state(struct ibv_context *context);
+int context_watch(struct context_state *state, int operation, int fd, uint32_t source);
+
+/* These need the library's lock. */
+struct ibv_context *context_with_cm_fd(int fd);
+int context_cm_epoll(void);
+
+#endif
