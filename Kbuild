@@ -3,7 +3,7 @@ obj-m := ib_annex.o
 
 ib_annex-y := kernel/main.o kernel/node.o
 ib_annex-y += $(addprefix kernel/core/, \
-	account.o cdev.o device.o file.o ioctl.o queue.o uverbs.o)
+	account.o cdev.o device.o file.o ioctl.o nexthop.o queue.o uverbs.o)
 ib_annex-y += $(addprefix kernel/compat/, arch.o pfnmap.o)
 ib_annex-y += $(addprefix kernel/iomem/, \
 	dmabuf.o dmamap.o iomem.o list.o loopback.o pagemap.o pci.o pd.o phys.o range.o \

@@ -29,7 +29,7 @@ static struct annex_node_class ucm_class = {
 int annex_ucm_enter(struct ucm_file *file)
 {
 	down_read(&file->device->lock);
-	if (!file->device->gone)
+	if (!READ_ONCE(file->device->gone))
 		return 0;
 	up_read(&file->device->lock);
 	return -ENODEV;
@@ -94,8 +94,9 @@ void annex_ucm_remove_device(struct annex_device *device)
 		return;
 
 	annex_node_del(&ucm->node);
+	/* Commands that wait for an ID give up when their turn comes. */
+	WRITE_ONCE(ucm->gone, true);
 	down_write(&ucm->lock);
-	ucm->gone = true;
 	list_for_each_entry(file, &ucm->files, node) {
 		annex_ucm_retire_all(file);
 		annex_queue_shut(&file->queue);
@@ -114,6 +115,5 @@ void annex_ucm_exit(void)
 	if (!enabled)
 		return;
 	annex_node_class_unregister(&ucm_class);
-	/* For a late call of the handler: see annex_ucm_handle_event(). */
-	synchronize_rcu();
+	annex_ucm_await_handlers();
 }

@@ -2,11 +2,14 @@
 /* From the CM's callback to the reader. */
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
+#include <linux/srcu.h>
 
 #include "ucm/internal.h"
 
 /* One connection makes at most seven. */
 #define MAX_EVENTS_OF_ID 16
+
+DEFINE_STATIC_SRCU(handlers);
 
 struct ucm_event {
 	struct list_head queue_node;
@@ -159,16 +162,49 @@ static void report(struct ucm_id *id, struct ib_cm_id *cm, const struct ib_cm_ev
 	struct ucm_event *event = make_event(cm_event);
 
 	spin_lock(&id->file->lock);
-	if (id->dead || id->cm != cm) {
+	if (id->dead || id->cm != cm || (id->notified && cm_event->event == IB_CM_RTU_RECEIVED)) {
 		kfree(event);
-	} else if (!event || id->nr_events == MAX_EVENTS_OF_ID) {
+	} else if (!event || id->nr_events >= MAX_EVENTS_OF_ID) {
 		annex_queue_drop(&id->file->queue);
 		kfree(event);
 	} else {
 		post(id, event);
 	}
 	spin_unlock(&id->file->lock);
-	complete(&id->event_came);
+}
+
+bool annex_ucm_awaits_rtu(struct ucm_id *id)
+{
+	enum ib_cm_state state = READ_ONCE(id->cm->state);
+
+	return state == IB_CM_REP_SENT || state == IB_CM_MRA_REP_RCVD;
+}
+
+/*
+ * ib_cm_notify() leaves the REP to a worker, and if a DREQ or a REJ gets in
+ * first, nobody cancels it: a destroy then hangs for as long as the peer chose.
+ * So the CM is not told. It repeats the REP, and gets a new RTU.
+ */
+int annex_ucm_report_established(struct ucm_id *id)
+{
+	struct ucm_event *event =
+		make_event(&(struct ib_cm_event){ .event = IB_CM_USER_ESTABLISHED });
+	int ret = 0;
+
+	if (!event)
+		return -ENOMEM;
+
+	spin_lock(&id->file->lock);
+	if (!id->dead && !id->notified && annex_ucm_awaits_rtu(id)) {
+		id->notified = true;
+		post(id, event);
+	} else {
+		ret = id->notified || READ_ONCE(id->cm->state) == IB_CM_ESTABLISHED ? -EISCONN :
+										      -EINVAL;
+		kfree(event);
+	}
+	spin_unlock(&id->file->lock);
+	return ret;
 }
 
 static int admit(struct ucm_id *listener, struct ucm_id *id, struct ib_cm_id *cm,
@@ -245,7 +281,7 @@ static int take_request(struct ucm_id *listener, struct ib_cm_id *cm,
  * possibly after ib_destroy_cm_id() has returned. That is why the context is a
  * handle and not a pointer, and why only a request looks into @cm again.
  */
-int annex_ucm_handle_event(struct ib_cm_id *cm, const struct ib_cm_event *cm_event)
+static int handle_event(struct ib_cm_id *cm, const struct ib_cm_event *cm_event)
 {
 	bool is_request = cm_event->event == IB_CM_REQ_RECEIVED ||
 			  cm_event->event == IB_CM_SIDR_REQ_RECEIVED;
@@ -264,6 +300,23 @@ int annex_ucm_handle_event(struct ib_cm_id *cm, const struct ib_cm_event *cm_eve
 	set_active_memcg(old_memcg);
 	annex_ucm_id_put(id);
 	return ret;
+}
+
+int annex_ucm_handle_event(struct ib_cm_id *cm, const struct ib_cm_event *cm_event)
+{
+	int cookie = srcu_read_lock(&handlers);
+	int ret = handle_event(cm, cm_event);
+
+	srcu_read_unlock(&handlers, cookie);
+	return ret;
+}
+
+/* Lets such a late call leave the module, also if it was preempted on its way in or out. */
+void annex_ucm_await_handlers(void)
+{
+	synchronize_rcu_tasks();
+	synchronize_srcu(&handlers);
+	synchronize_rcu_tasks();
 }
 
 static void withdraw(struct ucm_event *event)

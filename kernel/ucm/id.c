@@ -33,7 +33,6 @@ struct ucm_id *annex_ucm_id_alloc(struct ucm_file *file)
 	kref_init(&id->ref);
 	kref_get(&file->ref);
 	id->file = file;
-	init_completion(&id->event_came);
 	mutex_init(&id->mutex);
 	INIT_LIST_HEAD(&id->events);
 	INIT_LIST_HEAD(&id->requests);
@@ -106,28 +105,45 @@ static struct ucm_id *get_from(struct ucm_file *file, u32 handle)
 	return NULL;
 }
 
+static int check_usable(struct ucm_id *id)
+{
+	int ret;
+
+	spin_lock(&id->file->lock);
+	ret = is_callers(id) ? 0 : -ENOENT;
+	spin_unlock(&id->file->lock);
+	return READ_ONCE(id->file->device->gone) ? -ENODEV : ret;
+}
+
 /* Also enters the device. */
 struct ucm_id *annex_ucm_id_lock(struct ucm_file *file, u32 handle)
 {
 	struct ucm_id *id;
-	bool usable;
+	int ret;
 
-	if (annex_ucm_enter(file))
-		return ERR_PTR(-ENODEV);
+	ret = annex_ucm_enter(file);
+	if (ret)
+		return ERR_PTR(ret);
+
+	ret = -ENOENT;
 	id = get_from(file, handle);
-	if (!id) {
-		annex_ucm_leave(file);
-		return ERR_PTR(-ENOENT);
-	}
+	if (!id)
+		goto err_leave;
+	ret = mutex_lock_killable(&id->mutex);
+	if (ret)
+		goto err_put;
+	ret = check_usable(id);
+	if (ret)
+		goto err_unlock;
+	return id;
 
-	mutex_lock(&id->mutex);
-	spin_lock(&file->lock);
-	usable = is_callers(id);
-	spin_unlock(&file->lock);
-	if (usable)
-		return id;
-	annex_ucm_id_unlock(id);
-	return ERR_PTR(-ENOENT);
+err_unlock:
+	mutex_unlock(&id->mutex);
+err_put:
+	annex_ucm_id_put(id);
+err_leave:
+	annex_ucm_leave(file);
+	return ERR_PTR(ret);
 }
 
 void annex_ucm_id_unlock(struct ucm_id *id)
@@ -143,6 +159,7 @@ static void replace_cm(struct ucm_id *id, struct ib_cm_id *cm)
 
 	spin_lock(&id->file->lock);
 	swap(id->cm, cm);
+	id->notified = false;
 	spin_unlock(&id->file->lock);
 	if (cm)
 		ib_destroy_cm_id(cm);

@@ -36,7 +36,7 @@ struct ucm_route {
 	union ib_gid dgid;
 	int ifindex;
 	unsigned long expires;
-	u8 dmac[ETH_ALEN] __aligned(2);
+	u8 dmac[ETH_ALEN];
 	u8 hop_limit;
 };
 
@@ -60,11 +60,11 @@ struct ucm_id {
 	struct kref ref;
 	struct ucm_file *file;
 	u32 handle;
-	struct completion event_came;
 	/* One command at a time. */
 	struct mutex mutex;
-	/* Written under both the mutex and the file's lock. */
+	/* These two are written under both the mutex and the file's lock. */
 	struct ib_cm_id *cm;
+	bool notified;
 	/* The file's lock covers the rest. */
 	struct list_head node;
 	u64 user_data;
@@ -117,6 +117,9 @@ int annex_ucm_query_id(struct annex_call *call);
 /* event.c */
 extern const struct annex_queue_ops annex_ucm_queue_ops;
 int annex_ucm_handle_event(struct ib_cm_id *cm, const struct ib_cm_event *cm_event);
+bool annex_ucm_awaits_rtu(struct ucm_id *id);
+int annex_ucm_report_established(struct ucm_id *id);
+void annex_ucm_await_handlers(void);
 void annex_ucm_withdraw_events(struct ucm_id *id);
 
 /* message.c */

@@ -174,6 +174,8 @@ static int send_rtu(struct ucm_id *id, struct message *message)
 
 static int send_dreq(struct ucm_id *id, struct message *message)
 {
+	if (id->notified && annex_ucm_awaits_rtu(id))
+		return -EAGAIN;
 	return ib_send_cm_dreq(id->cm, message->data, message->args->data_length);
 }
 
@@ -297,11 +299,7 @@ int annex_ucm_notify_established(struct annex_call *call)
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 
-	reinit_completion(&id->event_came);
-	ret = id->cm ? ib_cm_notify(id->cm, IB_EVENT_COMM_EST) : -EINVAL;
-	/* A worker cancels the REP. A command that got in first would leave it to time out. */
-	if (!ret)
-		wait_for_completion_timeout(&id->event_came, 5 * HZ);
+	ret = id->cm ? annex_ucm_report_established(id) : -EINVAL;
 	annex_ucm_id_unlock(id);
 	return ret;
 }

@@ -90,10 +90,22 @@ static int complete_roce(struct ucm_file *file, struct ucm_path *path)
 	return check_pkey(path) ?: annex_ucm_roce_route(file, path);
 }
 
-static int complete_ib(struct ucm_path *path, const struct ib_ucm_path *given)
+static bool is_own_lid(const struct ib_gid_attr *source, u16 lid)
+{
+	struct ib_port_attr port;
+
+	return !ib_query_port(source->device, source->port_num, &port) &&
+	       lid >> port.lmc == port.lid >> port.lmc;
+}
+
+static int complete_ib(struct ucm_file *file, struct ucm_path *path,
+		       const struct ib_ucm_path *given)
 {
 	if (!given->dlid || given->dlid >= be16_to_cpu(IB_MULTICAST_LID_BASE))
 		return -EINVAL;
+	/* The peer's QP will send to this LID. */
+	if (!annex_ucm_privileged(file) && !is_own_lid(path->source, given->slid))
+		return -EADDRNOTAVAIL;
 	sa_path_set_dlid(&path->record, given->dlid);
 	sa_path_set_slid(&path->record, given->slid);
 	return check_pkey(path);
@@ -120,7 +132,7 @@ int annex_ucm_path_get(struct ucm_file *file, const struct ib_ucm_path *given,
 			continue;
 
 		ret = rdma_protocol_roce(ibdev, port) ? complete_roce(file, path) :
-							complete_ib(path, given);
+							complete_ib(file, path, given);
 		if (ret)
 			rdma_put_gid_attr(path->source);
 		return ret;
@@ -178,10 +190,10 @@ static int ask_routing(struct ucm_file *file, struct ucm_path *path)
 
 static bool is_active(struct ib_device *ibdev, u32 port)
 {
-	struct ib_port_attr attr;
+	enum ib_port_state state;
 
-	return rdma_cap_ib_cm(ibdev, port) && !ib_query_port(ibdev, port, &attr) &&
-	       attr.state == IB_PORT_ACTIVE;
+	return rdma_cap_ib_cm(ibdev, port) && !ib_get_cached_port_state(ibdev, port, &state) &&
+	       state == IB_PORT_ACTIVE;
 }
 
 static int find_from(struct ucm_file *file, u32 port, struct ucm_path *path)
@@ -220,6 +232,8 @@ static int find(struct ucm_file *file, struct ib_ucm_find_path *args)
 		ret = start_record(&path.record, &args->path) ?: find_from(file, port, &path);
 		if (!ret) {
 			args->port = port;
+			path.record.packet_life_time = min_t(u8, path.record.packet_life_time,
+							     IB_UCM_MAX_PACKET_LIFE_TIME);
 			annex_ucm_path_describe(&args->path, &path.record);
 			break;
 		}

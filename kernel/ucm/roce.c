@@ -1,44 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* What a path needs on RoCE: a source GID in the file's namespace, and the next hop. */
-#include <linux/etherdevice.h>
 #include <net/ipv6.h>
-#include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 
+#include "core/nexthop.h"
 #include "ucm/internal.h"
 
-#define NEIGHBOUR_TIMEOUT_MS 1500
 #define ROUTE_LIFE (HZ / 10)
 #define GID_BITS 128
 
-union ip_address {
-	struct sockaddr any;
-	struct sockaddr_in v4;
-	struct sockaddr_in6 v6;
-};
-
-struct resolution {
-	struct completion done;
-	int status;
-};
-
-/* 0 if the GID has no interface in the file's namespace. */
-static int interface_of(struct ucm_file *file, const struct ib_gid_attr *gid)
-{
-	struct net_device *netdev;
-	int ifindex = 0;
-
-	rcu_read_lock();
-	netdev = rdma_read_gid_attr_ndev_rcu(gid);
-	if (!IS_ERR(netdev) && net_eq(dev_net(netdev), file->net))
-		ifindex = netdev->ifindex;
-	rcu_read_unlock();
-	return ifindex;
-}
-
 bool annex_ucm_gid_is_visible(struct ucm_file *file, const struct ib_gid_attr *gid)
 {
-	return !rdma_protocol_roce(gid->device, gid->port_num) || interface_of(file, gid);
+	return !rdma_protocol_roce(gid->device, gid->port_num) ||
+	       annex_gid_interface(file->net, gid);
 }
 
 static const struct in6_addr *address_of(const union ib_gid *gid)
@@ -74,7 +48,7 @@ const struct ib_gid_attr *annex_ucm_roce_source(struct ucm_file *file, u32 port,
 		if (IS_ERR(entry))
 			continue;
 		score = nearness(entry, gid);
-		if (score > best_score && interface_of(file, entry)) {
+		if (score > best_score && annex_gid_interface(file->net, entry)) {
 			best_score = score;
 			swap(best, entry);
 		}
@@ -82,52 +56,6 @@ const struct ib_gid_attr *annex_ucm_roce_source(struct ucm_file *file, u32 port,
 			rdma_put_gid_attr(entry);
 	}
 	return best;
-}
-
-static void resolved(int status, struct sockaddr *source, struct rdma_dev_addr *link, void *context)
-{
-	struct resolution *resolution = context;
-
-	resolution->status = status;
-	complete(&resolution->done);
-}
-
-static int resolve(struct ucm_file *file, const struct ib_gid_attr *source, struct ucm_route *route)
-{
-	struct rdma_dev_addr link = { .net = file->net, .bound_dev_if = route->ifindex };
-	union ip_address from = {}, to = {};
-	struct resolution resolution;
-	int ret;
-
-	/* RoCE v1 needs no IP: such a GID holds the MAC. */
-	if (source->gid_type == IB_GID_TYPE_ROCE &&
-	    rdma_link_local_addr((struct in6_addr *)route->dgid.raw)) {
-		rdma_get_ll_mac((struct in6_addr *)route->dgid.raw, route->dmac);
-		route->hop_limit = 1;
-		return 0;
-	}
-
-	rdma_gid2ip(&from.any, &route->sgid);
-	rdma_gid2ip(&to.any, &route->dgid);
-	init_completion(&resolution.done);
-	ret = rdma_resolve_ip(&from.any, &to.any, &link, NEIGHBOUR_TIMEOUT_MS, resolved, false,
-			      &resolution);
-	if (ret)
-		return ret;
-	wait_for_completion(&resolution.done);
-	/* Waits for the callback to return. */
-	rdma_addr_cancel(&link);
-
-	if (resolution.status)
-		return resolution.status == -ETIMEDOUT ? -EHOSTUNREACH : resolution.status;
-	if (is_multicast_ether_addr(link.dst_dev_addr))
-		return -EINVAL;
-	/* Only RoCE v2 passes a gateway. */
-	if (link.network != RDMA_NETWORK_IB && source->gid_type != IB_GID_TYPE_ROCE_UDP_ENCAP)
-		return -ENETUNREACH;
-	ether_addr_copy(route->dmac, link.dst_dev_addr);
-	route->hop_limit = link.hoplimit;
-	return 0;
 }
 
 static bool recall(struct ucm_file *file, struct ucm_route *route)
@@ -150,14 +78,15 @@ int annex_ucm_roce_route(struct ucm_file *file, struct ucm_path *path)
 	struct ucm_route route = {
 		.sgid = path->source->gid,
 		.dgid = path->record.dgid,
-		.ifindex = interface_of(file, path->source),
+		.ifindex = annex_gid_interface(file->net, path->source),
 	};
 	int ret;
 
 	if (!route.ifindex)
 		return -EADDRNOTAVAIL;
 	if (!recall(file, &route)) {
-		ret = resolve(file, path->source, &route);
+		ret = annex_next_hop(file->net, path->source, &route.dgid, route.dmac,
+				     &route.hop_limit);
 		if (ret)
 			return ret;
 		route.expires = jiffies + ROUTE_LIFE;

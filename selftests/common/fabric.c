@@ -122,6 +122,14 @@ void opensm_kill(int pid)
 	CHECK(child_status(pid) == 128 + SIGKILL);
 }
 
+void fabric_activate(void)
+{
+	machine("FABRIC");
+	for (int i = 0; i < NR_HCAS; i++)
+		if (port_attribute(i, "state") != IBV_PORT_ACTIVE)
+			opensm_kill(opensm_start(0, ""));
+}
+
 int sa_records(void)
 {
 	int count = shell(

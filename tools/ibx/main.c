@@ -64,7 +64,8 @@ static int run(const struct command *command, int argc, char **argv)
 		if (option == 'h')
 			return print_command_usage(command, EXIT_SUCCESS);
 		if (!strchr(command->letters, option)) {
-			complain("unknown or incomplete option '%s'", printable(argv[optind - 1]));
+			complain("%s option '%s'", optopt == 'c' ? "incomplete" : "unknown",
+				 printable(argv[optind - 1]));
 			return print_command_usage(command, EXIT_USAGE);
 		}
 		if (option == 'c' &&

@@ -104,7 +104,7 @@ struct ib_ucm_query_device {
  *
  * A command that takes a path may fail with:
  *
- * - EADDRNOTAVAIL: @sgid or @pkey is not the device's, in this namespace.
+ * - EADDRNOTAVAIL: @sgid, @slid or @pkey is not the device's, in this namespace.
  * - ENETUNREACH, EHOSTUNREACH: no route, or no answer to a neighbour query.
  */
 struct ib_ucm_path {
@@ -150,10 +150,12 @@ struct ib_ucm_find_path {
  * @user_data: Returned in the ID's events. For IB_UCM_CREATE_ID and _SET_USER_DATA.
  *
  * Destroying an ID withdraws its unread events, and rejects or disconnects its
- * peer. A listener's unread requests are rejected too.
+ * peer, unless it is a connected XRC target, which other processes may share.
+ * A listener's unread requests are rejected too.
  *
  * IB_UCM_NOTIFY_ESTABLISHED stands in for an RTU that data has overtaken. It
- * fails with EISCONN if the RTU has come.
+ * fails with EISCONN if the RTU has come. The CM still repeats its REP until one
+ * does, and IB_UCM_SEND_DREQ gives EAGAIN meanwhile.
  */
 struct ib_ucm_id {
 	__u32 size;
