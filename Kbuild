@@ -3,11 +3,13 @@ obj-m := ib_annex.o
 
 ib_annex-y := kernel/main.o kernel/node.o
 ib_annex-y += $(addprefix kernel/core/, \
-	account.o cdev.o device.o file.o ioctl.o nexthop.o queue.o uverbs.o)
-ib_annex-y += $(addprefix kernel/compat/, arch.o pfnmap.o)
+	account.o cdev.o device.o file.o ioctl.o kernel_pd.o nexthop.o queue.o uverbs.o)
+ib_annex-y += $(addprefix kernel/compat/, arch.o pfnmap.o rxe.o)
 ib_annex-y += $(addprefix kernel/iomem/, \
 	dmabuf.o dmamap.o iomem.o list.o loopback.o pagemap.o pci.o pd.o phys.o range.o \
 	region.o rxe.o scratch.o siw.o softmr.o step.o)
+ib_annex-y += $(addprefix kernel/share/, \
+	connect.o cq.o driver.o group.o listen.o member.o modify.o mr.o object.o post.o qp.o)
 ib_annex-y += $(addprefix kernel/trap/, \
 	deliver.o file.o local.o port.o recent.o report.o request.o sa.o subscription.o)
 ib_annex-y += $(addprefix kernel/ucm/, \

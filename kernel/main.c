@@ -4,6 +4,7 @@
 #include "compat/compat.h"
 #include "iomem/iomem.h"
 #include "node.h"
+#include "share/share.h"
 #include "trap/trap.h"
 #include "ucm/ucm.h"
 
@@ -17,7 +18,9 @@ static void device_removed(struct annex_device *device)
 {
 	annex_ucm_remove_device(device);
 	annex_trap_remove_device(device);
+	/* This empties the PDs of groups of their I/O memory, and so comes first. */
 	annex_iomem_remove_device(device);
+	annex_share_remove_device(device);
 }
 
 static const struct annex_device_hooks features = {

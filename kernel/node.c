@@ -3,10 +3,11 @@
 #include <linux/compat.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
-#include <rdma/ib_annex.h>
+#include <rdma/ib_ushare.h>
 
 #include "iomem/iomem.h"
 #include "node.h"
+#include "share/share.h"
 
 static const struct annex_ioctl ioctls[] = {
 	ANNEX_IOCTL(IB_ANNEX_PROBE_RANGE, annex_probe_range, struct ib_annex_probe_range, reserved,
@@ -22,6 +23,11 @@ static const struct annex_ioctl ioctls[] = {
 		    struct ib_annex_export_dmabuf, out_fd, 0),
 	ANNEX_IOCTL(IB_ANNEX_NEXT_REGION, annex_next_region, struct ib_annex_next_region,
 		    out_phys_end, 0),
+	ANNEX_IOCTL(IB_ANNEX_OPEN_GROUP, annex_share_open_group, struct ib_ushare_open_group,
+		    file_fd, IB_USHARE_CREATE | IB_USHARE_EXCLUSIVE),
+	ANNEX_IOCTL(IB_ANNEX_NEXT_SHARED, annex_share_next, struct ib_ushare_query_object, out, 0),
+	ANNEX_IOCTL(IB_ANNEX_QUERY_SHARING, annex_share_query_device,
+		    struct ib_ushare_query_sharing, out_max_mr_length, 0),
 };
 
 static int node_open(struct inode *inode, struct file *filp)

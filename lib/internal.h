@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdbool.h>
+#include <unistd.h>
 
 #include <infiniband/annex.h>
 #include <rdma/ib_annex.h>
@@ -20,6 +21,16 @@ static inline void *fail_null(int error)
 {
 	errno = error;
 	return NULL;
+}
+
+/* Keeps errno, and takes -1. */
+static inline void close_quietly(int fd)
+{
+	int error = errno;
+
+	if (fd >= 0)
+		close(fd);
+	errno = error;
 }
 
 /* libibverbs exports these for its providers, and installs no header for them. */

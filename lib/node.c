@@ -63,8 +63,10 @@ int node_ioctl(unsigned long command, void *args)
 	int fd = descriptor;
 
 	if (fd >= 0) {
-		if (!ioctl(fd, command, args))
-			return 0;
+		int ret = ioctl(fd, command, args);
+
+		if (ret >= 0)
+			return ret;
 		/* A successful fstat() leaves errno alone. */
 		if (still_ours(fd))
 			return -1;

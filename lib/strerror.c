@@ -44,16 +44,43 @@ static const char *const cm_meanings[] = {
 	[ETIMEDOUT] = "The SA does not answer",
 };
 
+static const char *const group_meanings[] = {
+	[EBADFD] = "Only a regular file can name a group",
+	[EBUSY] = "The object is in use, or another member is connecting it",
+	[EDQUOT] =
+		"A per-user limit of ib_annex, the group's limit on members, or the rdma cgroup's limit, is reached",
+	[EEXIST] = "The file names a group already",
+	[EFBIG] = "The range is too long for the device's driver",
+	[EISCONN] = "The QP has had its connection",
+	[ENODEV] = "The RDMA device is gone",
+	[ENOENT] = "No such file, group or object",
+	[ENOMEM] = "The queue is full, the locked-memory limit is reached, or memory has run out",
+	[ENOSPC] = "The CQ has no place left for this work request",
+	[ENOTCONN] = "The QP is not connected",
+	[EOPNOTSUPP] = "The device does not support this for shared objects: see ibx info",
+	[ERANGE] = "The bytes are not all in the MR",
+	[ESTALE] = "The MR was revoked",
+	[EXDEV] = "The address, the route or the group belongs to another RDMA device",
+};
+
+static const char *meaning_in(const char *const *table, size_t size, int error)
+{
+	if ((size_t)error < size && table[error])
+		return table[error];
+	return error == ENOPKG ? meanings[error] : strerror(error);
+}
+
 const char *ibx_cm_strerror(int error)
 {
-	if ((size_t)error < ARRAY_SIZE(cm_meanings) && cm_meanings[error])
-		return cm_meanings[error];
-	return error == ENOPKG ? meanings[error] : strerror(error);
+	return meaning_in(cm_meanings, ARRAY_SIZE(cm_meanings), error);
+}
+
+const char *ibx_group_strerror(int error)
+{
+	return meaning_in(group_meanings, ARRAY_SIZE(group_meanings), error);
 }
 
 const char *ibx_strerror(int error)
 {
-	if ((size_t)error < ARRAY_SIZE(meanings) && meanings[error])
-		return meanings[error];
-	return strerror(error);
+	return meaning_in(meanings, ARRAY_SIZE(meanings), error);
 }

@@ -46,6 +46,8 @@ struct annex_span {
 int annex_follow_span(struct vm_area_struct *vma, unsigned long addr, unsigned long max_pages,
 		      struct annex_span *span);
 
+void annex_rxe_await_cq_handlers(void);
+
 void annex_arch_init(void);
 bool annex_arch_can_make_pages(void);
 bool annex_arch_is_enclave(phys_addr_t start, phys_addr_t end);

@@ -34,6 +34,19 @@ static unsigned int max_cm_ids = 65536;
 module_param(max_cm_ids, uint, 0644);
 MODULE_PARM_DESC(max_cm_ids, "Most CM IDs of one user (default 65536)");
 
+static unsigned int max_groups = 1024;
+module_param(max_groups, uint, 0644);
+MODULE_PARM_DESC(max_groups, "Most shared groups of one user (default 1024)");
+
+static unsigned int max_objects = 32768;
+module_param(max_objects, uint, 0644);
+MODULE_PARM_DESC(max_objects, "Most members and shared objects of one user (default 32768)");
+
+static unsigned int max_queue_entries = 1 << 22;
+module_param(max_queue_entries, uint, 0644);
+MODULE_PARM_DESC(max_queue_entries,
+		 "Most depth in the shared queues of one user (default 4194304)");
+
 static DEFINE_HASHTABLE(accounts, 6);
 static DEFINE_MUTEX(accounts_lock);
 
@@ -95,21 +108,32 @@ u64 annex_limit(enum annex_resource resource)
 		return READ_ONCE(max_queued_traps);
 	case ANNEX_CM_IDS:
 		return READ_ONCE(max_cm_ids);
+	case ANNEX_GROUPS:
+		return READ_ONCE(max_groups);
+	case ANNEX_OBJECTS:
+		return READ_ONCE(max_objects);
+	case ANNEX_QUEUE_ENTRIES:
+		return READ_ONCE(max_queue_entries);
 	default:
 		return 0;
 	}
 }
 
-int annex_charge(struct annex_account *account, enum annex_resource resource, u64 amount)
+int annex_charge_within(struct annex_account *account, enum annex_resource resource, u64 amount,
+			u64 limit)
 {
 	s64 used = atomic64_read(&account->used[resource]);
-	u64 limit = annex_limit(resource);
 
 	do {
 		if (amount > limit || (u64)used > limit - amount)
 			return -EDQUOT;
 	} while (!atomic64_try_cmpxchg(&account->used[resource], &used, used + amount));
 	return 0;
+}
+
+int annex_charge(struct annex_account *account, enum annex_resource resource, u64 amount)
+{
+	return annex_charge_within(account, resource, amount, annex_limit(resource));
 }
 
 void annex_uncharge(struct annex_account *account, enum annex_resource resource, u64 amount)

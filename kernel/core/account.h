@@ -16,6 +16,10 @@ enum annex_resource {
 	ANNEX_SUBSCRIPTIONS,
 	ANNEX_QUEUED_TRAPS,
 	ANNEX_CM_IDS,
+	ANNEX_GROUPS,
+	ANNEX_OBJECTS,
+	ANNEX_QUEUE_ENTRIES,
+	ANNEX_PINNED_PAGES,
 	ANNEX_NR_RESOURCES
 };
 
@@ -33,6 +37,8 @@ void annex_account_put(struct annex_account *account);
 
 u64 annex_limit(enum annex_resource resource);
 int annex_charge(struct annex_account *account, enum annex_resource resource, u64 amount);
+int annex_charge_within(struct annex_account *account, enum annex_resource resource, u64 amount,
+			u64 limit);
 void annex_uncharge(struct annex_account *account, enum annex_resource resource, u64 amount);
 
 int annex_cgroup_charge(struct rdma_cgroup **cgroup, struct ib_device *ibdev);

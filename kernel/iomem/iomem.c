@@ -84,6 +84,17 @@ int annex_iomem_reg_mr(struct annex_call *call)
 	return enabled ? annex_reg_mr(call) : -EOPNOTSUPP;
 }
 
+struct annex_region *annex_iomem_reg_kernel_mr(struct annex_kernel_mr *mr)
+{
+	return enabled ? annex_reg_kernel_mr(mr) : ERR_PTR(-EOPNOTSUPP);
+}
+
+void annex_iomem_dereg_kernel_mr(struct annex_region *region)
+{
+	annex_region_destroy(region);
+	annex_region_put(region);
+}
+
 int annex_iomem_export_dmabuf(struct annex_call *call)
 {
 	return enabled ? annex_export_dmabuf(call) : -EOPNOTSUPP;

@@ -3,9 +3,12 @@
 #ifndef ANNEX_IOMEM_H
 #define ANNEX_IOMEM_H
 
+#include <rdma/ib_annex.h>
+
 #include "core/device.h"
 #include "core/file.h"
 #include "core/ioctl.h"
+#include "core/kernel_pd.h"
 
 int annex_query_device(struct annex_call *call);
 int annex_probe_range(struct annex_call *call);
@@ -14,6 +17,21 @@ int annex_iomem_export_dmabuf(struct annex_call *call);
 int annex_destroy_region(struct annex_call *call);
 int annex_query_region(struct annex_call *call);
 int annex_next_region(struct annex_call *call);
+
+/* An MR in a PD of the module's own. */
+struct annex_kernel_mr {
+	struct annex_file *file;
+	struct annex_kernel_pd *pd;
+	/* Without the fields that name a user's PD. */
+	struct ib_annex_reg_mr request;
+	/* Runs in mmu notifiers, after the fence. */
+	void (*revoked)(void *owner);
+	void *owner;
+};
+
+/* Both may wait for userspace. The device's removal leaves nothing of a region in its PD. */
+struct annex_region *annex_iomem_reg_kernel_mr(struct annex_kernel_mr *mr);
+void annex_iomem_dereg_kernel_mr(struct annex_region *region);
 
 int annex_scratch_mmap(struct annex_file *file, struct vm_area_struct *vma);
 void annex_iomem_close_file(struct annex_file *file);

@@ -14,6 +14,7 @@
 #include <linux/slab.h>
 #include <rdma/uverbs_types.h>
 
+#include "core/kernel_pd.h"
 #include "iomem/pagemap.h"
 #include "iomem/pci.h"
 #include "iomem/region.h"
@@ -24,7 +25,7 @@
 
 struct unfenced_pd {
 	struct list_head node;
-	struct ib_uobject *uobject;
+	struct annex_pd_life life;
 };
 
 struct annex_pagemap {
@@ -173,26 +174,34 @@ err_free:
 	return ERR_PTR(ret);
 }
 
+static bool is_alive(const struct annex_pd_life *life)
+{
+	/* Each is cleared once its PD is destroyed. */
+	return life->kernel ? !!READ_ONCE(life->kernel->ibpd) : !!READ_ONCE(life->uobject->object);
+}
+
 static void forget_dead_pds(struct annex_pagemap *map)
 {
 	struct unfenced_pd *pd, *next;
 
 	list_for_each_entry_safe(pd, next, &map->unfenced_pds, node) {
-		/* uverbs clears this once the PD is destroyed. */
-		if (READ_ONCE(pd->uobject->object))
+		if (is_alive(&pd->life))
 			continue;
-		uverbs_uobject_put(pd->uobject);
+		if (pd->life.kernel)
+			annex_kernel_pd_put(pd->life.kernel);
+		else
+			uverbs_uobject_put(pd->life.uobject);
 		list_del(&pd->node);
 		kfree(pd);
 	}
 }
 
-static int note_unfenced_pd(struct annex_pagemap *map, struct ib_uobject *uobject)
+static int note_unfenced_pd(struct annex_pagemap *map, const struct annex_pd_life *life)
 {
 	struct unfenced_pd *pd;
 
 	list_for_each_entry(pd, &map->unfenced_pds, node)
-		if (pd->uobject == uobject)
+		if (pd->life.uobject == life->uobject && pd->life.kernel == life->kernel)
 			return 0;
 
 	forget_dead_pds(map);
@@ -200,8 +209,11 @@ static int note_unfenced_pd(struct annex_pagemap *map, struct ib_uobject *uobjec
 	if (!pd)
 		return -ENOMEM;
 
-	uverbs_uobject_get(uobject);
-	pd->uobject = uobject;
+	if (life->kernel)
+		kref_get(&life->kernel->ref);
+	else
+		uverbs_uobject_get(life->uobject);
+	pd->life = *life;
 	list_add(&pd->node, &map->unfenced_pds);
 	map->seen_unfenced = true;
 	return 0;
@@ -301,7 +313,7 @@ static int get_steps(struct annex_pagemap_set *set, const struct annex_steps *st
  * them after the fence, @unfenced_pd is the PD that it does so through.
  */
 int annex_pagemaps_get(struct annex_pagemap_set *set, const struct annex_range *range,
-		       struct annex_file *file, struct ib_uobject *unfenced_pd)
+		       struct annex_file *file, const struct annex_pd_life *unfenced_pd)
 {
 	bool trusted = annex_file_trusted(file);
 	const struct annex_run *run;

@@ -6,7 +6,14 @@
 #include "iomem/range.h"
 
 struct annex_pagemap;
+struct annex_kernel_pd;
 struct ib_uobject;
+
+/* Tells whether a PD is still there. One of the two is set. */
+struct annex_pd_life {
+	struct ib_uobject *uobject;
+	struct annex_kernel_pd *kernel;
+};
 
 /* The pagemaps that one region uses. */
 struct annex_pagemap_set {
@@ -15,7 +22,7 @@ struct annex_pagemap_set {
 };
 
 int annex_pagemaps_get(struct annex_pagemap_set *set, const struct annex_range *range,
-		       struct annex_file *file, struct ib_uobject *unfenced_pd);
+		       struct annex_file *file, const struct annex_pd_life *unfenced_pd);
 void annex_pagemaps_put(struct annex_pagemap_set *set);
 void annex_pagemaps_exit(void);
 

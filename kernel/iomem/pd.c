@@ -33,7 +33,7 @@ static struct annex_pd *find_or_create(struct ib_pd *ibpd, struct file *uverbs)
 	}
 	pd->users = 1;
 	pd->ibpd = ibpd;
-	pd->uverbs = get_file(uverbs);
+	pd->uverbs = uverbs ? get_file(uverbs) : NULL;
 	pd->driver = annex_soft_driver_of(ibpd->device);
 	mutex_init(&pd->qp_lock);
 	init_waitqueue_head(&pd->completion_wait);
@@ -41,18 +41,32 @@ static struct annex_pd *find_or_create(struct ib_pd *ibpd, struct file *uverbs)
 	return pd;
 }
 
-struct annex_pd *annex_pd_get(struct ib_device *ibdev, struct file *uverbs, u32 handle, u32 pdn)
+static struct annex_pd *get_pinned(struct ib_pd *ibpd, struct file *uverbs)
 {
-	struct ib_pd *ibpd = annex_uverbs_pin_pd(ibdev, uverbs, handle, pdn);
 	struct annex_pd *pd;
-
-	if (IS_ERR(ibpd))
-		return ERR_CAST(ibpd);
 
 	mutex_lock(&pds_lock);
 	pd = find_or_create(ibpd, uverbs);
 	mutex_unlock(&pds_lock);
 	return pd;
+}
+
+struct annex_pd *annex_pd_get(struct ib_device *ibdev, struct file *uverbs, u32 handle, u32 pdn)
+{
+	struct ib_pd *ibpd = annex_uverbs_pin_pd(ibdev, uverbs, handle, pdn);
+
+	return IS_ERR(ibpd) ? ERR_CAST(ibpd) : get_pinned(ibpd, uverbs);
+}
+
+/* Its owner keeps it until its regions are destroyed, or the device has gone. */
+struct annex_pd *annex_pd_get_kernel(struct ib_device *ibdev, struct annex_kernel_pd *kernel)
+{
+	struct ib_pd *ibpd = READ_ONCE(kernel->ibpd);
+
+	if (!ibpd || ibpd->device != ibdev)
+		return ERR_PTR(-ENODEV);
+	atomic_inc(&ibpd->usecnt);
+	return get_pinned(ibpd, NULL);
 }
 
 static void completion_arrived(struct ib_cq *cq, void *context)
@@ -130,7 +144,8 @@ void annex_pd_put(struct annex_pd *pd)
 
 	close_qp(pd);
 	annex_uverbs_unpin_pd(pd->ibpd);
-	fput(pd->uverbs);
+	if (pd->uverbs)
+		fput(pd->uverbs);
 	mutex_destroy(&pd->qp_lock);
 	kfree(pd);
 }

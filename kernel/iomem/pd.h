@@ -2,7 +2,7 @@
 #ifndef ANNEX_PD_H
 #define ANNEX_PD_H
 
-#include <rdma/ib_verbs.h>
+#include "core/kernel_pd.h"
 
 struct annex_soft_driver;
 
@@ -13,6 +13,7 @@ struct annex_pd {
 	unsigned long users;
 
 	struct ib_pd *ibpd;
+	/* NULL for a PD of the module's own. */
 	struct file *uverbs;
 	const struct annex_soft_driver *driver;
 
@@ -27,6 +28,7 @@ struct annex_pd {
 };
 
 struct annex_pd *annex_pd_get(struct ib_device *ibdev, struct file *uverbs, u32 handle, u32 pdn);
+struct annex_pd *annex_pd_get_kernel(struct ib_device *ibdev, struct annex_kernel_pd *kernel);
 void annex_pd_put(struct annex_pd *pd);
 
 int annex_pd_lock_qp(struct annex_pd *pd);

@@ -133,7 +133,10 @@ static void revoke_locked(struct annex_region *region, enum ib_annex_revocation 
 		return;
 
 	reap_later(region);
-	annex_queue_post(&region->file->events, &event);
+	if (region->revoked)
+		region->revoked(region->owner);
+	else
+		annex_queue_post(&region->file->events, &event);
 }
 
 void annex_region_revoke(struct annex_region *region, enum ib_annex_revocation why)
@@ -351,7 +354,7 @@ int annex_region_start(struct annex_region *region)
 {
 	int ret;
 
-	ret = annex_queue_reserve(&region->file->events);
+	ret = region->revoked ? 0 : annex_queue_reserve(&region->file->events);
 	if (ret)
 		return ret;
 	ret = enlist(region);

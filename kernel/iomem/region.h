@@ -49,6 +49,9 @@ struct annex_region {
 	/* The back end fills in the request before annex_region_start(). */
 	struct annex_range range;
 	u64 user_data;
+	/* If set, it is called instead of posting an event. */
+	void (*revoked)(void *owner);
+	void *owner;
 	struct kref ref;
 	u32 id;
 	struct annex_file *file;

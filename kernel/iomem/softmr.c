@@ -53,6 +53,7 @@ static void uncharge(struct annex_soft_mr *soft)
 static int get_pages(struct annex_soft_mr *soft)
 {
 	const struct annex_range *range = &soft->region.range;
+	struct annex_pd_life pd = { soft->pd->ibpd->uobject, soft->kernel_pd };
 	bool fenced = soft->driver->caps & IB_ANNEX_CAP_FENCED;
 	const struct annex_run *run;
 	bool all_ram = true;
@@ -65,8 +66,7 @@ static int get_pages(struct annex_soft_mr *soft)
 	}
 	if (all_ram)
 		return 0;
-	return annex_pagemaps_get(&soft->pagemaps, range, soft->region.file,
-				  fenced ? NULL : soft->pd->ibpd->uobject);
+	return annex_pagemaps_get(&soft->pagemaps, range, soft->region.file, fenced ? NULL : &pd);
 }
 
 static void fill_sg_table(struct sg_table *table, const struct annex_range *range)
@@ -156,7 +156,11 @@ static int bind_on(struct annex_soft_mr *soft, struct annex_device *device)
 	struct ib_annex_reg_mr *request = soft->request;
 	int ret;
 
-	soft->pd = annex_pd_get(device->ibdev, soft->uverbs, request->pd_handle, request->pdn);
+	if (soft->kernel_pd)
+		soft->pd = annex_pd_get_kernel(device->ibdev, soft->kernel_pd);
+	else
+		soft->pd =
+			annex_pd_get(device->ibdev, soft->uverbs, request->pd_handle, request->pdn);
 	if (IS_ERR(soft->pd))
 		return PTR_ERR(soft->pd);
 
@@ -250,10 +254,12 @@ static int check_pd(struct annex_soft_mr *soft)
 		return PTR_ERR(device);
 
 	soft->driver = annex_soft_driver_of(device->ibdev);
-	if (soft->driver)
+	if (soft->driver && soft->kernel_pd)
+		pd = NULL;
+	else if (soft->driver)
 		pd = annex_uverbs_pin_pd(device->ibdev, soft->uverbs, request->pd_handle,
 					 request->pdn);
-	if (!IS_ERR(pd))
+	if (!IS_ERR_OR_NULL(pd))
 		annex_uverbs_unpin_pd(pd);
 	annex_device_leave(device);
 	return PTR_ERR_OR_ZERO(pd);
@@ -284,20 +290,48 @@ static int check_request(struct annex_soft_mr *soft, struct annex_file *file)
 	return 0;
 }
 
-static int reg_mr(struct annex_call *call, struct file *uverbs)
+static struct annex_soft_mr *alloc_soft(struct annex_file *file, struct ib_annex_reg_mr *request)
 {
 	struct annex_soft_mr *soft;
-	int ret;
 
 	BUILD_BUG_ON(offsetof(struct annex_soft_mr, region));
 	soft = kzalloc(sizeof(*soft), GFP_KERNEL_ACCOUNT);
+	if (soft) {
+		soft->request = request;
+		annex_region_init(&soft->region, &soft_ops, file, request->user_data);
+	}
+	return soft;
+}
+
+struct annex_region *annex_reg_kernel_mr(struct annex_kernel_mr *mr)
+{
+	struct annex_soft_mr *soft = alloc_soft(mr->file, &mr->request);
+	int ret;
+
+	if (!soft)
+		return ERR_PTR(-ENOMEM);
+
+	soft->kernel_pd = mr->pd;
+	soft->region.revoked = mr->revoked;
+	soft->region.owner = mr->owner;
+	ret = check_request(soft, mr->file) ?: annex_region_start(&soft->region);
+	if (ret) {
+		annex_region_put(&soft->region);
+		return ERR_PTR(ret);
+	}
+	annex_region_finish(&soft->region, 0);
+	return &soft->region;
+}
+
+static int reg_mr(struct annex_call *call, struct file *uverbs)
+{
+	struct annex_soft_mr *soft = alloc_soft(call->context, annex_args(call));
+	int ret;
+
 	if (!soft)
 		return -ENOMEM;
 
-	soft->request = annex_args(call);
 	soft->uverbs = uverbs;
-	annex_region_init(&soft->region, &soft_ops, call->context, soft->request->user_data);
-
 	ret = check_request(soft, call->context) ?: annex_region_start(&soft->region);
 	if (!ret) {
 		soft->request->out_region_id = soft->region.id;

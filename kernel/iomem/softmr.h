@@ -3,6 +3,7 @@
 #define ANNEX_SOFTMR_H
 
 #include "core/ioctl.h"
+#include "iomem/iomem.h"
 #include "iomem/pagemap.h"
 #include "iomem/pd.h"
 #include "iomem/region.h"
@@ -13,6 +14,7 @@ struct annex_soft_mr {
 	/* Valid only during the ioctl. */
 	struct ib_annex_reg_mr *request;
 	struct file *uverbs;
+	struct annex_kernel_pd *kernel_pd;
 
 	struct annex_pd *pd;
 	struct rdma_cgroup *cgroup;
@@ -45,5 +47,6 @@ extern const struct annex_soft_driver annex_siw_driver;
 
 const struct annex_soft_driver *annex_soft_driver_of(struct ib_device *ibdev);
 int annex_reg_mr(struct annex_call *call);
+struct annex_region *annex_reg_kernel_mr(struct annex_kernel_mr *mr);
 
 #endif

@@ -5,6 +5,7 @@
 #include <rdma/restrack.h>
 
 #include "core/device.h"
+#include "share/share.h"
 #include "ucm/internal.h"
 
 static const struct {
@@ -64,7 +65,7 @@ static bool is_callers(struct ib_qp *qp, struct file *owner)
 		return false;
 	if (qp->qp_type == IB_QPT_XRC_TGT)
 		return READ_ONCE(qp->xrcd) && qp->xrcd->inode == file_inode(owner);
-	return false;
+	return annex_share_owns_qp(owner, qp);
 }
 
 /* A peer that sees a QP number twice drops the older connection. */

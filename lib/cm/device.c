@@ -38,7 +38,7 @@ int ibx_cm_open(struct ibv_context *context)
 static int open_watched(struct ibv_context *context)
 {
 	struct epoll_event interest = { .events = EPOLLIN };
-	int epoll, error;
+	int epoll;
 
 	interest.data.fd = ibx_cm_open(context);
 	if (interest.data.fd < 0)
@@ -50,9 +50,8 @@ static int open_watched(struct ibv_context *context)
 	if (epoll >= 0 && !epoll_ctl(epoll, EPOLL_CTL_ADD, interest.data.fd, &interest))
 		return interest.data.fd;
 
-	error = errno;
-	close(interest.data.fd);
-	return fail(error);
+	close_quietly(interest.data.fd);
+	return -1;
 }
 
 int ibx_cm_get_fd(struct ibv_context *context)

@@ -3,7 +3,6 @@
 #ifndef TESTS_CM_H
 #define TESTS_CM_H
 
-#include <errno.h>
 #include <infiniband/annex.h>
 
 #include "selftests/common/machine.h"
@@ -13,9 +12,6 @@
 #define ATTR_RTU 0x14
 #define ATTR_DREQ 0x15
 #define ATTR_SIDR_REQ 0x17
-
-/* The errno of a call that has to fail, or 0. */
-#define ERROR_OF(call) ((call) < 0 ? errno : 0)
 
 struct cm_link {
 	struct ibv_context *client_context;

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -52,6 +53,11 @@ const char *machine(const char *name)
 void need_disposable_machine(void)
 {
 	machine("DISPOSABLE");
+}
+
+int scaled(int count)
+{
+	return getenv("IBX_TEST_SLOW") ? count / 10 : count;
 }
 
 void become(uid_t uid)
@@ -205,6 +211,14 @@ void random_bytes(void *buffer, size_t size)
 		state = state * 6364136223846793005ULL + 1442695040888963407ULL;
 		bytes[i] = state >> 56;
 	}
+}
+
+void *shared_memory(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(memory != MAP_FAILED);
+	return memory;
 }
 
 /* The exit status, or 128 plus the signal. */

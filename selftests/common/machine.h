@@ -3,6 +3,7 @@
 #ifndef TESTS_MACHINE_H
 #define TESTS_MACHINE_H
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -21,6 +22,10 @@
 /* For helpers and child processes, which cannot use the harness's assertions. */
 #define CHECK(condition) ((condition) ? (void)0 : fail_test(__FILE__, __LINE__, #condition))
 
+/* The errno of a call that has to fail, or 0. */
+#define ERROR_OF(call) ((call) < 0 ? errno : 0)
+#define NULL_ERROR_OF(call) ((call) ? 0 : errno)
+
 /* Polls for up to a minute. */
 #define AWAIT(condition)                                                    \
 	do {                                                                \
@@ -36,6 +41,9 @@ void await_step(int tries, const char *file, int line, const char *what);
 const char *machine(const char *name);
 /* Skips the test unless it may remove devices and change settings. */
 void need_disposable_machine(void);
+
+/* A tenth of @count where the kernel's checkers make everything slow. */
+int scaled(int count);
 
 /* Root stays the saved user, so that a test can set things up between steps. */
 void become_user(bool trusted);
@@ -53,6 +61,8 @@ int log_watch(void);
 bool log_is_silent(int log);
 
 void random_bytes(void *buffer, size_t size);
+/* Zeroed, and shared with children. */
+void *shared_memory(size_t size);
 int child_status(int pid);
 void send_descriptor(int sock, int fd);
 int receive_descriptor(int sock);

@@ -2,6 +2,7 @@
 #ifndef IBX_H
 #define IBX_H
 
+#include <infiniband/verbs.h>
 #include <json-c/json.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -33,6 +34,13 @@ int command_traps(const struct invocation *call);
 
 const char *backend_name(uint32_t backend);
 const char *trap_error(int error);
+
+int list_groups(struct ibv_device **devices, json_object *groups);
+
+/* names.c */
+const char *device_name(struct ibv_device **devices, int index);
+const char *command_name(uint32_t pid);
+const char *user_name(uint32_t uid);
 
 /* parse.c: whether the text is one. */
 bool parse_number64(const char *text, uint64_t *number);

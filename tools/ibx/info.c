@@ -157,6 +157,51 @@ static void describe_cm(struct ibv_context *context, json_object *entry)
 	}
 }
 
+static const char *why_no_sharing(struct ibv_context *context, struct ibx_sharing_attr *attr)
+{
+	if (ibx_query_sharing(context, attr, sizeof(*attr)))
+		return ibx_group_strerror(errno);
+
+	switch (attr->absence) {
+	case IBX_SHARING_PRESENT:
+		return NULL;
+	case IBX_SHARING_SWITCHED_OFF:
+		return "ib_annex was loaded with share=0";
+	case IBX_SHARING_NEEDS_OPT_IN:
+		return "it has never run on mlx5: set ib_annex's share_mlx5 to allow it";
+	default:
+		return "the driver's kernel PDs are not known to be safe";
+	}
+}
+
+/* Adds to @entry, or prints if that is NULL. */
+static void describe_sharing(struct ibv_context *context, json_object *entry)
+{
+	struct ibx_sharing_attr attr = {};
+	const char *missing = why_no_sharing(context, &attr);
+	json_object *sharing = entry ? json_object_new_object() : NULL;
+
+	if (sharing) {
+		json_add_bool(sharing, "available", !missing);
+		json_add_text(sharing, "missing", missing);
+		json_add_bool(sharing, "immediate", attr.caps & IBX_SHARING_IMMEDIATE);
+		json_add_bool(sharing, "atomic", attr.caps & IBX_SHARING_ATOMIC);
+		json_add_bool(sharing, "modify_qp", attr.caps & IBX_SHARING_MODIFY_QP);
+		json_add_number(sharing, "max_user_groups", attr.max_user_groups);
+		json_add_number(sharing, "max_user_objects", attr.max_user_objects);
+		json_add_number(sharing, "max_user_queue_entries", attr.max_user_queue_entries);
+		json_object_object_add(entry, "sharing", sharing);
+	} else if (missing) {
+		printf("  Shared groups: no (%s)\n", missing);
+	} else {
+		printf("  Shared groups: yes%s%s, %" PRIu32 " with %" PRIu64
+		       " objects for each user\n",
+		       attr.caps & IBX_SHARING_IMMEDIATE ? ", immediates" : "",
+		       attr.caps & IBX_SHARING_ATOMIC ? ", atomics" : "", attr.max_user_groups,
+		       attr.max_user_objects);
+	}
+}
+
 /* Adds to @devices, or prints if that is NULL. */
 static int describe(struct ibv_device *device, json_object *devices)
 {
@@ -176,6 +221,7 @@ static int describe(struct ibv_device *device, json_object *devices)
 		print_iomem(&attr);
 		describe_traps(device, NULL);
 		describe_cm(context, NULL);
+		describe_sharing(context, NULL);
 	} else {
 		entry = json_object_new_object();
 		json_add_text(entry, "name", name);
@@ -184,6 +230,7 @@ static int describe(struct ibv_device *device, json_object *devices)
 		describe_traps(device, ports);
 		json_object_object_add(entry, "traps", ports);
 		describe_cm(context, entry);
+		describe_sharing(context, entry);
 		json_object_array_add(devices, entry);
 	}
 	ibx_close_device(context);

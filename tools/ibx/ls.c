@@ -2,7 +2,6 @@
 /* ibx ls */
 #include <errno.h>
 #include <inttypes.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,44 +20,6 @@ static const struct right {
 	{ IBV_ACCESS_REMOTE_WRITE, 'w', "remote_write" },
 	{ IBV_ACCESS_REMOTE_ATOMIC, 'a', "remote_atomic" },
 };
-
-/* These three return NULL for what cannot be told. */
-static const char *device_name(struct ibv_device **devices, int index)
-{
-	for (; index >= 0 && devices && *devices; devices++)
-		if (ibv_get_device_index(*devices) == index)
-			return ibv_get_device_name(*devices);
-	return NULL;
-}
-
-static const char *command_name(uint32_t pid)
-{
-	static char name[32];
-	char path[32];
-	size_t length;
-	FILE *comm;
-
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/comm", pid);
-	comm = fopen(path, "re");
-	if (!comm)
-		return NULL;
-	length = fread(name, 1, sizeof(name), comm);
-	fclose(comm);
-	if (!length)
-		return NULL;
-	name[length - 1] = '\0';
-	return name;
-}
-
-/* A lookup may go over the network, and one user's regions tend to come together. */
-static const char *user_name(uint32_t uid)
-{
-	static struct passwd *last;
-
-	if (!last || last->pw_uid != uid)
-		last = getpwuid(uid);
-	return last ? last->pw_name : NULL;
-}
 
 static json_object *region_as_json(const struct ibx_region_info *info, const char *device)
 {
@@ -115,7 +76,7 @@ int command_ls(const struct invocation *call)
 {
 	struct ibx_region_info info = {};
 	struct ibv_device **devices;
-	json_object *top, *regions;
+	json_object *top, *regions, *groups = json_object_new_array();
 	int error;
 
 	if (ibx_revocation_fd() < 0)
@@ -137,6 +98,9 @@ int command_ls(const struct invocation *call)
 			print_region(&info, device);
 	}
 	error = errno;
+	json_object_object_add(top, "groups", groups);
+	if (error == ENOENT)
+		error = list_groups(devices, call->json ? groups : NULL);
 	if (devices)
 		ibv_free_device_list(devices);
 
@@ -144,6 +108,5 @@ int command_ls(const struct invocation *call)
 		json_print(top);
 	else
 		json_object_put(top);
-	return error == ENOENT ? EXIT_SUCCESS :
-				 complain("cannot list regions: %s", strerror(error));
+	return error == ENOENT ? EXIT_SUCCESS : complain("cannot list: %s", strerror(error));
 }

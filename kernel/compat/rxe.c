@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Before 6.4, rxe calls a CQ's handler from a tasklet that it frees without waiting for. */
+#include <linux/cpu.h>
+#include <linux/interrupt.h>
+#include <linux/version.h>
+#include <linux/workqueue.h>
+
+#include "compat/compat.h"
+
+/* A driver's insides cannot be probed for. */
+#if KERNEL_VERSION(6, 4, 0) > LINUX_VERSION_CODE
+static void do_nothing(struct tasklet_struct *marker)
+{
+}
+
+/* A CPU runs its tasklets in order. */
+static long await_tasklets(void *unused)
+{
+	struct tasklet_struct marker;
+
+	tasklet_setup(&marker, do_nothing);
+	tasklet_schedule(&marker);
+	tasklet_kill(&marker);
+	return 0;
+}
+
+void annex_rxe_await_cq_handlers(void)
+{
+	int cpu;
+
+	cpus_read_lock();
+	for_each_online_cpu(cpu)
+		work_on_cpu(cpu, await_tasklets, NULL);
+	cpus_read_unlock();
+}
+#else
+void annex_rxe_await_cq_handlers(void)
+{
+}
+#endif

@@ -1,0 +1,425 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * A QP's connection through rdma_cm. The QP is older than its rdma_cm_id, so we
+ * take it through its states ourselves. Whatever can block for long, such as
+ * siw's TCP connect, runs in the caller and not on rdma_cm's one workqueue.
+ */
+#include <linux/nsproxy.h>
+#include <linux/uaccess.h>
+#include <rdma/ib_cm.h>
+
+#include "share/internal.h"
+
+#define RESOLVE_TIMEOUT_MS 2000
+#define READS_IN_FLIGHT 16
+#define RETRIES 7
+/* 0.64 ms. The CM's own 0 means 655 ms. */
+#define MIN_RNR_TIMER 12
+#define MAX_IB_CONNECT_DATA 56
+#define MAX_IB_ACCEPT_DATA 196
+
+/* A command, with its private data. */
+struct proposal {
+	struct ib_ushare_connection *args;
+	u8 data[IB_USHARE_MAX_DATA];
+};
+
+bool annex_share_address_is_valid(const struct ib_ushare_address *address)
+{
+	return address->family == AF_INET || address->family == AF_INET6;
+}
+
+static void note_address(struct ib_ushare_address *to, const struct sockaddr_storage *from)
+{
+	memset(to, 0, sizeof(*to));
+	memcpy(to, from,
+	       from->ss_family == AF_INET6 ? sizeof(struct sockaddr_in6) :
+					     offsetofend(struct sockaddr_in, sin_addr));
+}
+
+void annex_share_note_peer(struct share_peer *peer, struct rdma_cm_id *cm,
+			   const struct rdma_conn_param *param)
+{
+	note_address(&peer->local, &cm->route.addr.src_addr);
+	note_address(&peer->remote, &cm->route.addr.dst_addr);
+	peer->responder_resources = param->responder_resources;
+	peer->initiator_depth = param->initiator_depth;
+	peer->data_length = param->private_data ? param->private_data_len : 0;
+	if (peer->data_length)
+		memcpy(peer->data, param->private_data, peer->data_length);
+}
+
+static bool is_iwarp(struct rdma_cm_id *cm)
+{
+	return rdma_cap_iw_cm(cm->device, cm->port_num);
+}
+
+static u8 most_reads(struct ib_device *ibdev, u8 wanted)
+{
+	return min3((int)ibdev->attrs.max_qp_rd_atom, (int)ibdev->attrs.max_qp_init_rd_atom,
+		    (int)wanted);
+}
+
+/* On InfiniBand and RoCE. */
+static int ready_qp(struct share_qp *qp, struct rdma_cm_id *cm)
+{
+	enum ib_qp_state state;
+	int mask, ret = 0;
+
+	mutex_lock(&qp->state_lock);
+	for (state = IB_QPS_INIT; !ret && state <= IB_QPS_RTS; state++) {
+		struct ib_qp_attr attr = { .qp_state = state };
+
+		ret = qp->state == IB_USHARE_CLOSED ? -ECONNABORTED :
+						      rdma_init_qp_attr(cm, &attr, &mask);
+		if (ret)
+			break;
+		attr.rq_psn &= GENMASK(23, 0);
+		attr.min_rnr_timer = MIN_RNR_TIMER;
+		attr.max_rd_atomic = most_reads(cm->device, attr.max_rd_atomic);
+		attr.max_dest_rd_atomic = most_reads(cm->device, attr.max_dest_rd_atomic);
+		ret = annex_share_move_qp(qp, &attr, mask);
+	}
+	mutex_unlock(&qp->state_lock);
+	return ret;
+}
+
+static void note_reply(struct share_qp *qp, struct rdma_cm_id *cm, struct rdma_cm_event *event)
+{
+	mutex_lock(&qp->state_lock);
+	/* The passive end has the request's. */
+	if (!qp->peer.remote.family)
+		annex_share_note_peer(&qp->peer, cm, &event->param.conn);
+	mutex_unlock(&qp->state_lock);
+}
+
+static void established(struct share_qp *qp)
+{
+	struct ib_ushare_event event = { IB_USHARE_EVENT_CONNECTED, qp->object.id };
+
+	mutex_lock(&qp->state_lock);
+	if (qp->state == IB_USHARE_CONNECTING) {
+		/* On iWARP the driver has made this move. */
+		WRITE_ONCE(qp->verbs_state, IB_QPS_RTS);
+		WRITE_ONCE(qp->state, IB_USHARE_READY);
+		annex_share_announce(qp->object.group, event);
+	}
+	mutex_unlock(&qp->state_lock);
+	wake_up_interruptible_all(&qp->object.wait);
+}
+
+static void answer_reply(struct share_qp *qp, struct rdma_cm_id *cm)
+{
+	int ret = ready_qp(qp, cm);
+
+	/* With no parameters, an accept sends the RTU. */
+	if (ret)
+		rdma_reject(cm, NULL, 0, IB_CM_REJ_CONSUMER_DEFINED);
+	else
+		ret = rdma_accept(cm, NULL);
+
+	if (ret)
+		annex_share_close_qp(qp, -ret);
+	else
+		established(qp);
+}
+
+static int connection_event(struct rdma_cm_id *cm, struct rdma_cm_event *event)
+{
+	struct share_qp *qp = cm->context;
+
+	switch (event->event) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+	case RDMA_CM_EVENT_ADDR_ERROR:
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		/* Only another device can go: ours tells us before rdma_cm. */
+		qp->resolution = event->event == RDMA_CM_EVENT_DEVICE_REMOVAL ? -EXDEV :
+										event->status;
+		complete(&qp->resolved);
+		break;
+	case RDMA_CM_EVENT_CONNECT_RESPONSE:
+		note_reply(qp, cm, event);
+		answer_reply(qp, cm);
+		break;
+	case RDMA_CM_EVENT_ESTABLISHED:
+		note_reply(qp, cm, event);
+		established(qp);
+		break;
+	case RDMA_CM_EVENT_REJECTED:
+		note_reply(qp, cm, event);
+		annex_share_close_qp(qp, ECONNREFUSED);
+		break;
+	case RDMA_CM_EVENT_UNREACHABLE:
+		annex_share_close_qp(qp, ETIMEDOUT);
+		break;
+	case RDMA_CM_EVENT_CONNECT_ERROR:
+		annex_share_close_qp(qp, ECONNABORTED);
+		break;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		annex_share_close_qp(qp, 0);
+		/* Sends the DREP. */
+		if (!is_iwarp(cm))
+			rdma_disconnect(cm);
+		break;
+	default:
+		break;
+	}
+	return 0;
+}
+
+void annex_share_end_connection(struct share_qp *qp)
+{
+	lockdep_assert_held(&qp->control);
+
+	if (qp->cm)
+		rdma_destroy_id(qp->cm);
+	qp->cm = NULL;
+}
+
+static void give_up(struct share_qp *qp, int error)
+{
+	annex_share_close_qp(qp, -error);
+	annex_share_end_connection(qp);
+}
+
+static int check_idle(struct share_qp *qp)
+{
+	return READ_ONCE(qp->state) == IB_USHARE_IDLE ? 0 : -EISCONN;
+}
+
+static int start_connecting(struct share_qp *qp, const struct share_peer *peer)
+{
+	int ret;
+
+	mutex_lock(&qp->state_lock);
+	ret = check_idle(qp);
+	if (!ret)
+		WRITE_ONCE(qp->state, IB_USHARE_CONNECTING);
+	if (!ret && peer)
+		qp->peer = *peer;
+	mutex_unlock(&qp->state_lock);
+	return ret;
+}
+
+static int check_length(struct rdma_cm_id *cm, const struct proposal *proposal, u32 most_on_ib)
+{
+	return is_iwarp(cm) || proposal->args->data_length <= most_on_ib ? 0 : -EMSGSIZE;
+}
+
+static struct rdma_conn_param parameters(struct share_qp *qp, const struct proposal *proposal)
+{
+	return (struct rdma_conn_param){
+		.private_data = proposal->data,
+		.private_data_len = proposal->args->data_length,
+		.responder_resources = most_reads(qp->ibqp->device, READS_IN_FLIGHT),
+		.initiator_depth = most_reads(qp->ibqp->device, READS_IN_FLIGHT),
+		.flow_control = 1,
+		.retry_count = RETRIES,
+		.rnr_retry_count = RETRIES,
+		.srq = !!qp->srq,
+		.qp_num = qp->qp_num,
+	};
+}
+
+static int await_step(struct share_qp *qp)
+{
+	if (wait_for_completion_killable(&qp->resolved))
+		return -EINTR;
+	return qp->resolution == -ETIMEDOUT ? -EHOSTUNREACH : qp->resolution;
+}
+
+static int find_route(struct share_qp *qp, struct ib_ushare_connection *args)
+{
+	struct sockaddr *local = args->local.family ? (struct sockaddr *)&args->local : NULL;
+	int ret;
+
+	reinit_completion(&qp->resolved);
+	ret = rdma_resolve_addr(qp->cm, local, (struct sockaddr *)&args->remote, RESOLVE_TIMEOUT_MS) ?:
+		      await_step(qp);
+	/* ENODEV would say that our own device has gone. */
+	if (ret == -ENODEV || (!ret && qp->cm->device != qp->ibqp->device))
+		return -EXDEV;
+	return ret ?: rdma_resolve_route(qp->cm, RESOLVE_TIMEOUT_MS) ?: await_step(qp);
+}
+
+static int connect_qp(struct share_qp *qp, void *data)
+{
+	struct rdma_conn_param param = parameters(qp, data);
+	struct proposal *proposal = data;
+	struct rdma_cm_id *cm;
+	int ret;
+
+	ret = check_idle(qp);
+	if (ret)
+		return ret;
+	cm = rdma_create_id(current->nsproxy->net_ns, connection_event, qp, RDMA_PS_TCP, IB_QPT_RC);
+	if (IS_ERR(cm))
+		return PTR_ERR(cm);
+
+	qp->cm = cm;
+	ret = find_route(qp, proposal->args)			      ?:
+		      check_length(cm, proposal, MAX_IB_CONNECT_DATA) ?:
+									start_connecting(qp, NULL);
+	if (ret) {
+		annex_share_end_connection(qp);
+		return ret;
+	}
+
+	ret = rdma_connect(cm, &param);
+	if (ret)
+		give_up(qp, ret == -ERESTARTSYS ? -EINTR : ret);
+	return ret == -ERESTARTSYS ? -EINTR : ret;
+}
+
+static int fetch(struct annex_call *call, struct proposal *proposal)
+{
+	struct ib_ushare_connection *args = annex_args(call);
+
+	proposal->args = args;
+	if (args->reserved)
+		return -EINVAL;
+	if (args->data_length > sizeof(proposal->data))
+		return -EMSGSIZE;
+	return copy_from_user(proposal->data, u64_to_user_ptr(args->data), args->data_length) ?
+		       -EFAULT :
+		       0;
+}
+
+int annex_share_connect(struct annex_call *call)
+{
+	struct ib_ushare_connection *args = annex_args(call);
+	struct proposal proposal;
+
+	if (args->request)
+		return -EINVAL;
+	if (!annex_share_address_is_valid(&args->remote) ||
+	    (args->local.family && args->local.family != args->remote.family))
+		return -EAFNOSUPPORT;
+	return fetch(call, &proposal) ?:
+					annex_share_control_qp(call, args->id, connect_qp, &proposal);
+}
+
+static int send_reply(struct share_qp *qp, const struct share_peer *peer, struct proposal *proposal)
+{
+	struct rdma_conn_param param = parameters(qp, proposal);
+	int ret;
+
+	param.responder_resources = most_reads(qp->ibqp->device, peer->responder_resources);
+	param.initiator_depth = most_reads(qp->ibqp->device, peer->initiator_depth);
+
+	rdma_lock_handler(qp->cm);
+	qp->cm->context = qp;
+	qp->cm->event_handler = connection_event;
+	ret = start_connecting(qp, peer);
+	if (!ret && !is_iwarp(qp->cm))
+		ret = ready_qp(qp, qp->cm);
+	if (!ret)
+		ret = rdma_accept(qp->cm, &param);
+	rdma_unlock_handler(qp->cm);
+
+	/* The first message may come, and want an answer, before the event does. */
+	if (!ret && is_iwarp(qp->cm))
+		established(qp);
+	/* That is how the CM says that the peer has given up. */
+	return ret == -EINVAL ? -ECONNRESET : ret;
+}
+
+static int accept_qp(struct share_qp *qp, void *data)
+{
+	struct proposal *proposal = data;
+	struct share_request *request;
+	int ret;
+
+	ret = check_idle(qp);
+	if (ret)
+		return ret;
+	if (!rdma_cap_iw_cm(qp->ibqp->device, qp->ibqp->port) &&
+	    proposal->args->data_length > MAX_IB_ACCEPT_DATA)
+		return -EMSGSIZE;
+	request = annex_share_claim_request(qp->object.group, proposal->args->request);
+	if (!request)
+		return -ENOENT;
+
+	qp->cm = request->cm;
+	ret = send_reply(qp, &request->peer, proposal);
+	if (ret)
+		give_up(qp, ret);
+	annex_share_discard(&request->object);
+	return ret;
+}
+
+int annex_share_accept(struct annex_call *call)
+{
+	struct proposal proposal;
+
+	return fetch(call, &proposal) ?:
+		       annex_share_control_qp(call, proposal.args->id, accept_qp, &proposal);
+}
+
+static int disconnect_qp(struct share_qp *qp, void *unused)
+{
+	enum ib_ushare_state state = READ_ONCE(qp->state);
+
+	if (state == IB_USHARE_IDLE)
+		return -ENOTCONN;
+
+	/* Unlike a destroy, this repeats its DREQ until the peer answers. */
+	if (qp->cm && state != IB_USHARE_CONNECTING)
+		rdma_disconnect(qp->cm);
+	else
+		annex_share_end_connection(qp);
+	annex_share_close_qp(qp, 0);
+	return 0;
+}
+
+int annex_share_disconnect(struct annex_call *call)
+{
+	struct ib_ushare_command *args = annex_args(call);
+
+	return args->reserved ? -EINVAL :
+				annex_share_control_qp(call, args->id, disconnect_qp, NULL);
+}
+
+static int peer_of(struct share_object *object, struct share_peer *peer)
+{
+	struct share_qp *qp = container_of(object, struct share_qp, object);
+
+	if (object->ops->type == IB_USHARE_REQUEST) {
+		*peer = container_of(object, struct share_request, object)->peer;
+		return 0;
+	}
+	if (object->ops->type != IB_USHARE_QP)
+		return -ENOENT;
+
+	mutex_lock(&qp->state_lock);
+	*peer = qp->peer;
+	mutex_unlock(&qp->state_lock);
+	return peer->remote.family ? 0 : -ENOTCONN;
+}
+
+int annex_share_query_peer(struct annex_call *call)
+{
+	struct ib_ushare_connection *args = annex_args(call);
+	struct share_object *object;
+	struct share_peer peer;
+	int ret;
+
+	if (args->reserved || args->request)
+		return -EINVAL;
+	object = annex_share_get(share_group_of(call), args->id, 0);
+	if (!object)
+		return -ENOENT;
+	ret = peer_of(object, &peer);
+	annex_share_put(object);
+	if (ret)
+		return ret;
+
+	args->local = peer.local;
+	args->remote = peer.remote;
+	args->data_length = min_t(u32, args->data_length, peer.data_length);
+	if (copy_to_user(u64_to_user_ptr(args->data), peer.data, args->data_length))
+		return -EFAULT;
+	return annex_reply(call);
+}

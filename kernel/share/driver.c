@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * The feature's switch, and the drivers that may host a group. A kernel PD is
+ * unsafe on some whatever we do: hfi1 and qib take rkey 0 for any kernel
+ * address, and irdma needs udata. So a driver is listed only after its source
+ * has been read against what post.c and modify.c let through.
+ */
+#include <linux/moduleparam.h>
+#include <linux/sizes.h>
+
+#include "share/internal.h"
+
+static bool enabled = true;
+module_param_named(share, enabled, bool, 0444);
+MODULE_PARM_DESC(share, "Offer shared groups (default Y)");
+
+static bool share_mlx5;
+module_param(share_mlx5, bool, 0644);
+MODULE_PARM_DESC(share_mlx5, "Allow new groups on mlx5, where they have never run (default N)");
+
+/* Keeps a driver's page tables within what it can allocate. */
+#define MAX_MR_LENGTH (256ULL * SZ_1G)
+#define RXE_MAX_MR_LENGTH ((u64)(KMALLOC_MAX_SIZE / 16) << PAGE_SHIFT)
+#define MAX_DEPTH (1 << 20)
+
+static enum ib_ushare_absence describe_driver(struct ib_device *ibdev,
+					      struct ib_ushare_query_sharing *query)
+{
+	query->out_max_mr_length = min(MAX_MR_LENGTH, ibdev->attrs.max_mr_size);
+
+	switch (ibdev->ops.driver_id) {
+	case RDMA_DRIVER_RXE:
+		query->out_max_mr_length = RXE_MAX_MR_LENGTH;
+		query->out_caps = IB_USHARE_CAP_IMMEDIATE | IB_USHARE_CAP_ATOMIC |
+				  IB_USHARE_CAP_MODIFY_QP;
+		return IB_USHARE_PRESENT;
+	case RDMA_DRIVER_SIW:
+		return IB_USHARE_PRESENT;
+	case RDMA_DRIVER_MLX5:
+		/* Its kernel QPs have no atomics. */
+		query->out_caps = IB_USHARE_CAP_IMMEDIATE | IB_USHARE_CAP_MODIFY_QP;
+		return READ_ONCE(share_mlx5) ? IB_USHARE_PRESENT : IB_USHARE_ABSENT_OPT_IN;
+	default:
+		return IB_USHARE_ABSENT_DRIVER;
+	}
+}
+
+void annex_share_describe_device(struct ib_device *ibdev, struct ib_ushare_query_sharing *query)
+{
+	const struct ib_device_attr *attr = &ibdev->attrs;
+
+	*query = (struct ib_ushare_query_sharing){
+		.size = query->size,
+		.device_index = ibdev->index,
+		.out_max_cq_depth = min_t(u32, attr->max_cqe, MAX_DEPTH),
+		.out_max_qp_depth = min_t(u32, attr->max_qp_wr, MAX_DEPTH),
+		.out_max_srq_depth = min_t(u32, attr->max_srq_wr, MAX_DEPTH),
+		.out_max_sge = min3((u32)attr->max_send_sge, (u32)attr->max_recv_sge,
+				    (u32)IB_USHARE_MAX_SGE),
+		.out_max_read_sge = min_t(u32, attr->max_sge_rd, IB_USHARE_MAX_SGE),
+		.out_max_user_groups = annex_limit(ANNEX_GROUPS),
+		.out_max_user_objects = annex_limit(ANNEX_OBJECTS),
+		.out_max_user_queue_entries = annex_limit(ANNEX_QUEUE_ENTRIES),
+	};
+	query->out_absence = enabled ? describe_driver(ibdev, query) :
+				       IB_USHARE_ABSENT_SWITCHED_OFF;
+	query->out_caps = query->out_absence ? 0 : query->out_caps | IB_USHARE_CAP_GROUPS;
+}
+
+int annex_share_query_device(struct annex_call *call)
+{
+	struct ib_ushare_query_sharing *query = annex_args(call);
+	struct annex_device *device = annex_device_enter(query->device_index);
+
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+	annex_share_describe_device(device->ibdev, query);
+	annex_device_leave(device);
+	return annex_reply(call);
+}

@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Listeners, and their requests. A request waits in its listener until a member takes it. */
+#include <linux/nsproxy.h>
+#include <linux/slab.h>
+#include <rdma/ib_cm.h>
+
+#include "share/internal.h"
+
+struct waiting_request {
+	struct list_head node;
+	struct rdma_cm_id *cm;
+	struct share_peer peer;
+};
+
+struct share_listener {
+	struct share_object object;
+	struct rdma_cm_id *cm;
+	u32 backlog;
+	u16 port;
+	/* Covers the rest. */
+	spinlock_t lock;
+	struct list_head waiting;
+	u32 nr_waiting;
+};
+
+static struct share_listener *to_listener(struct share_object *object)
+{
+	return container_of(object, struct share_listener, object);
+}
+
+/* If the peer gives up meanwhile, the accept fails. */
+static int ignore_event(struct rdma_cm_id *cm, struct rdma_cm_event *event)
+{
+	return 0;
+}
+
+/* On an error rdma_cm rejects the request, and destroys @cm. */
+static int listener_event(struct rdma_cm_id *cm, struct rdma_cm_event *event)
+{
+	struct share_listener *listener = cm->context;
+	struct waiting_request *request;
+	bool room;
+
+	if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
+		return 0;
+	/* The wildcard listens on every device. */
+	if (cm->device != listener->object.group->ibdev)
+		return -ECONNREFUSED;
+
+	request = kzalloc(sizeof(*request), GFP_KERNEL);
+	if (!request)
+		return -ECONNREFUSED;
+	request->cm = cm;
+	annex_share_note_peer(&request->peer, cm, &event->param.conn);
+	cm->event_handler = ignore_event;
+
+	spin_lock(&listener->lock);
+	room = listener->nr_waiting < listener->backlog;
+	if (room) {
+		list_add_tail(&request->node, &listener->waiting);
+		listener->nr_waiting++;
+	}
+	spin_unlock(&listener->lock);
+	if (!room) {
+		kfree(request);
+		return -ECONNREFUSED;
+	}
+	wake_up_interruptible_all(&listener->object.wait);
+	return 0;
+}
+
+static struct waiting_request *take_oldest(struct share_listener *listener)
+{
+	struct waiting_request *request;
+
+	spin_lock(&listener->lock);
+	request = list_first_entry_or_null(&listener->waiting, struct waiting_request, node);
+	if (request) {
+		list_del(&request->node);
+		listener->nr_waiting--;
+	}
+	spin_unlock(&listener->lock);
+	return request;
+}
+
+static void stop_listener(struct share_object *object)
+{
+	struct share_listener *listener = to_listener(object);
+	struct waiting_request *request;
+
+	rdma_destroy_id(listener->cm);
+	while ((request = take_oldest(listener))) {
+		rdma_destroy_id(request->cm);
+		kfree(request);
+	}
+}
+
+static void describe_listener(struct share_object *object, struct ib_ushare_object *info)
+{
+	info->depth = to_listener(object)->backlog;
+	info->port = to_listener(object)->port;
+}
+
+static bool has_requests(struct share_object *object)
+{
+	struct share_listener *listener = to_listener(object);
+	bool ready;
+
+	spin_lock(&listener->lock);
+	ready = listener->nr_waiting;
+	spin_unlock(&listener->lock);
+	return ready;
+}
+
+static const struct share_ops listener_ops = {
+	.type = IB_USHARE_LISTENER,
+	.describe = describe_listener,
+	.stop = stop_listener,
+	.is_ready = has_requests,
+};
+
+static int bind_and_listen(struct share_listener *listener, struct ib_ushare_address *address)
+{
+	struct rdma_cm_id *cm = listener->cm;
+	int ret;
+
+	ret = rdma_bind_addr(cm, (struct sockaddr *)address);
+	if (ret == -ENODEV || (!ret && cm->device && cm->device != listener->object.group->ibdev))
+		return -EXDEV;
+	if (ret)
+		return ret;
+
+	/* Both families keep the port in the same place. */
+	listener->port = ntohs(((struct sockaddr_in *)&cm->route.addr.src_addr)->sin_port);
+	return rdma_listen(cm, listener->backlog);
+}
+
+static int create_listener(struct annex_call *call)
+{
+	struct ib_ushare_listen *args = annex_args(call);
+	struct share_listener *listener;
+	int ret;
+
+	listener =
+		annex_share_new(call, &listener_ops, sizeof(*listener), args->tag, args->backlog);
+	if (IS_ERR(listener))
+		return PTR_ERR(listener);
+
+	listener->backlog = args->backlog;
+	spin_lock_init(&listener->lock);
+	INIT_LIST_HEAD(&listener->waiting);
+	listener->cm = rdma_create_id(current->nsproxy->net_ns, listener_event, listener,
+				      RDMA_PS_TCP, IB_QPT_RC);
+	ret = PTR_ERR_OR_ZERO(listener->cm);
+	if (ret)
+		goto err_abandon;
+	ret = bind_and_listen(listener, &args->address);
+	if (ret)
+		goto err_stop;
+	return annex_share_publish(&listener->object);
+
+err_stop:
+	stop_listener(&listener->object);
+err_abandon:
+	annex_share_abandon(&listener->object);
+	return ret;
+}
+
+int annex_share_listen(struct annex_call *call)
+{
+	struct ib_ushare_listen *args = annex_args(call);
+
+	if (args->reserved || !args->backlog || args->backlog > IB_USHARE_MAX_BACKLOG)
+		return -EINVAL;
+	if (!annex_share_address_is_valid(&args->address))
+		return -EAFNOSUPPORT;
+	return annex_share_on_device(call, create_listener);
+}
+
+/* Destroying its ID rejects it. */
+static void stop_request(struct share_object *object)
+{
+	rdma_destroy_id(container_of(object, struct share_request, object)->cm);
+}
+
+static const struct share_ops request_ops = {
+	.type = IB_USHARE_REQUEST,
+	.stop = stop_request,
+};
+
+static int take_from(struct annex_call *call, struct share_listener *listener)
+{
+	struct waiting_request *waiting;
+	struct share_request *request;
+
+	request = annex_share_new(call, &request_ops, sizeof(*request), listener->object.tag, 0);
+	if (IS_ERR(request))
+		return PTR_ERR(request);
+
+	waiting = take_oldest(listener);
+	if (!waiting) {
+		annex_share_abandon(&request->object);
+		return -EAGAIN;
+	}
+	request->cm = waiting->cm;
+	request->peer = waiting->peer;
+	kfree(waiting);
+	return annex_share_publish(&request->object);
+}
+
+static int take_request(struct annex_call *call)
+{
+	struct ib_ushare_command *args = annex_args(call);
+	struct share_listener *listener;
+	int ret;
+
+	listener = annex_share_get(share_group_of(call), args->id, IB_USHARE_LISTENER);
+	if (!listener)
+		return -ENOENT;
+	ret = has_requests(&listener->object) ? take_from(call, listener) : -EAGAIN;
+	annex_share_put(&listener->object);
+	return ret;
+}
+
+int annex_share_take_request(struct annex_call *call)
+{
+	struct ib_ushare_command *args = annex_args(call);
+
+	return args->reserved ? -EINVAL : annex_share_on_device(call, take_request);
+}
+
+/* The caller takes over its rdma_cm_id, and discards it. */
+struct share_request *annex_share_claim_request(struct share_group *group, u32 id)
+{
+	struct share_object *object;
+
+	mutex_lock(&group->lock);
+	object = xa_load(&group->objects, id);
+	if (object && (object->ops != &request_ops || annex_share_claim(object)))
+		object = NULL;
+	mutex_unlock(&group->lock);
+	return object ? container_of(object, struct share_request, object) : NULL;
+}
+
+void annex_share_reject_requests_of(struct share_member *member)
+{
+	struct share_group *group = member->object.group;
+	struct share_object *object;
+	unsigned long id;
+
+	lockdep_assert_held(&group->lock);
+
+	/* The group's end has rejected them. */
+	if (group->dead)
+		return;
+	xa_for_each(&group->objects, id, object) {
+		if (object->ops == &request_ops && object->creator == member->object.id) {
+			annex_share_stop(object);
+			annex_share_discard(object);
+		}
+	}
+}

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Changes of a QP's state. Only uverbs checks these fields for the drivers. */
+#include <linux/nsproxy.h>
+#include <rdma/ib_cache.h>
+
+#include "core/nexthop.h"
+#include "share/internal.h"
+
+#define ALLOWED_MASK                                                                               \
+	(IB_QP_STATE | IB_QP_ACCESS_FLAGS | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_AV |             \
+	 IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN | IB_QP_SQ_PSN |                           \
+	 IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MAX_QP_RD_ATOMIC | IB_QP_MIN_RNR_TIMER | IB_QP_TIMEOUT | \
+	 IB_QP_RETRY_CNT | IB_QP_RNR_RETRY)
+
+static bool fields_are_valid(struct ib_qp *ibqp, const struct ib_qp_attr *attr, int mask)
+{
+	struct ib_device *ibdev = ibqp->device;
+	u32 port = mask & IB_QP_PORT ? attr->port_num : ibqp->port;
+
+	if (!rdma_is_port_valid(ibdev, port) || (mask & IB_QP_AV && attr->ah_attr.port_num != port))
+		return false;
+	if (mask & IB_QP_PATH_MTU && (attr->path_mtu < IB_MTU_256 || attr->path_mtu > IB_MTU_4096))
+		return false;
+	if (attr->pkey_index &&
+	    attr->pkey_index >= ib_port_immutable_read(ibdev, port)->pkey_tbl_len)
+		return false;
+	return (attr->dest_qp_num | attr->rq_psn | attr->sq_psn) < BIT(24) &&
+	       attr->max_dest_rd_atomic <= ibdev->attrs.max_qp_rd_atom &&
+	       attr->max_rd_atomic <= ibdev->attrs.max_qp_init_rd_atom &&
+	       attr->min_rnr_timer <= 31 && attr->timeout <= 31 && attr->retry_cnt <= 7 &&
+	       attr->rnr_retry <= 7;
+}
+
+/* The attributes come from a member or, through rdma_cm, from the peer. */
+int annex_share_move_qp(struct share_qp *qp, struct ib_qp_attr *attr, int mask)
+{
+	int ret;
+
+	lockdep_assert_held(&qp->state_lock);
+
+	if (attr->qp_state != IB_QPS_ERR && !fields_are_valid(qp->ibqp, attr, mask))
+		return -EINVAL;
+	/* The CM also offers FLUSH, which no MR of ours grants. */
+	attr->qp_access_flags &= SHARE_REMOTE_ACCESS;
+	ret = ib_modify_qp(qp->ibqp, attr, mask & ALLOWED_MASK);
+	if (!ret)
+		WRITE_ONCE(qp->verbs_state, attr->qp_state);
+	return ret;
+}
+
+/* On success the caller destroys @to. */
+static int import_address(struct ib_device *ibdev, struct rdma_ah_attr *to,
+			  const struct ib_uverbs_ah_attr *from)
+{
+	const struct ib_gid_attr *source;
+	u8 hop_limit = from->grh.hop_limit;
+	union ib_gid dgid;
+	int ret;
+
+	if (!rdma_is_port_valid(ibdev, from->port_num) || from->sl > 15 || from->static_rate > 63 ||
+	    from->grh.flow_label > IB_GRH_FLOWLABEL_MASK)
+		return -EINVAL;
+
+	to->type = rdma_ah_find_type(ibdev, from->port_num);
+	rdma_ah_set_port_num(to, from->port_num);
+	rdma_ah_set_sl(to, from->sl);
+	rdma_ah_set_static_rate(to, from->static_rate);
+	rdma_ah_set_dlid(to, from->dlid);
+	rdma_ah_set_path_bits(to, from->src_path_bits);
+	if (!from->is_global)
+		return to->type == RDMA_AH_ATTR_TYPE_ROCE ? -EINVAL : 0;
+
+	source = rdma_get_gid_attr(ibdev, from->port_num, from->grh.sgid_index);
+	if (IS_ERR(source))
+		return -EADDRNOTAVAIL;
+	memcpy(dgid.raw, from->grh.dgid, sizeof(dgid.raw));
+	if (to->type == RDMA_AH_ATTR_TYPE_ROCE) {
+		ret = annex_next_hop(current->nsproxy->net_ns, source, &dgid, to->roce.dmac,
+				     &hop_limit);
+		if (ret) {
+			rdma_put_gid_attr(source);
+			return ret;
+		}
+	}
+	rdma_move_grh_sgid_attr(to, &dgid, from->grh.flow_label, hop_limit, from->grh.traffic_class,
+				source);
+	return 0;
+}
+
+#define IF_GIVEN(bit, field) (from->qp_attr_mask & IB_QP_##bit ? from->field : 0)
+
+static struct ib_qp_attr import_fields(const struct ib_uverbs_qp_attr *from)
+{
+	return (struct ib_qp_attr){
+		.qp_state = from->qp_state,
+		.qp_access_flags = IF_GIVEN(ACCESS_FLAGS, qp_access_flags),
+		.pkey_index = IF_GIVEN(PKEY_INDEX, pkey_index),
+		.port_num = IF_GIVEN(PORT, port_num),
+		.path_mtu = IF_GIVEN(PATH_MTU, path_mtu),
+		.dest_qp_num = IF_GIVEN(DEST_QPN, dest_qp_num),
+		.rq_psn = IF_GIVEN(RQ_PSN, rq_psn),
+		.sq_psn = IF_GIVEN(SQ_PSN, sq_psn),
+		.max_dest_rd_atomic = IF_GIVEN(MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
+		.max_rd_atomic = IF_GIVEN(MAX_QP_RD_ATOMIC, max_rd_atomic),
+		.min_rnr_timer = IF_GIVEN(MIN_RNR_TIMER, min_rnr_timer),
+		.timeout = IF_GIVEN(TIMEOUT, timeout),
+		.retry_cnt = IF_GIVEN(RETRY_CNT, retry_cnt),
+		.rnr_retry = IF_GIVEN(RNR_RETRY, rnr_retry),
+	};
+}
+
+static int apply(struct share_qp *qp, struct ib_qp_attr *attr, int mask)
+{
+	int ret = -EINVAL;
+
+	mutex_lock(&qp->state_lock);
+	if (qp->state != IB_USHARE_CLOSED &&
+	    ib_modify_qp_is_ok(qp->verbs_state, attr->qp_state, IB_QPT_RC, mask))
+		ret = annex_share_move_qp(qp, attr, mask);
+	if (!ret && attr->qp_state != IB_QPS_INIT)
+		WRITE_ONCE(qp->state,
+			   attr->qp_state == IB_QPS_RTS ? IB_USHARE_READY : IB_USHARE_CONNECTING);
+	mutex_unlock(&qp->state_lock);
+	wake_up_interruptible_all(&qp->object.wait);
+	return ret;
+}
+
+static int modify(struct share_qp *qp, void *data)
+{
+	const struct ib_uverbs_qp_attr *from = data;
+	struct ib_qp_attr attr = import_fields(from);
+	int mask = from->qp_attr_mask, ret;
+
+	if (qp->cm)
+		return -EISCONN;
+	if (from->qp_state == IB_QPS_ERR) {
+		annex_share_close_qp(qp, 0);
+		return 0;
+	}
+	if (from->qp_state < IB_QPS_INIT || from->qp_state > IB_QPS_RTS)
+		return -EINVAL;
+
+	ret = mask & IB_QP_AV ? import_address(qp->ibqp->device, &attr.ah_attr, &from->ah_attr) : 0;
+	if (ret)
+		return ret;
+	ret = apply(qp, &attr, mask);
+	rdma_destroy_ah_attr(&attr.ah_attr);
+	return ret;
+}
+
+int annex_share_modify_qp(struct annex_call *call)
+{
+	struct ib_ushare_modify_qp *args = annex_args(call);
+
+	if (!(share_group_of(call)->limits.out_caps & IB_USHARE_CAP_MODIFY_QP) ||
+	    args->attr.qp_attr_mask & ~ALLOWED_MASK)
+		return -EOPNOTSUPP;
+	if (args->reserved || !(args->attr.qp_attr_mask & IB_QP_STATE))
+		return -EINVAL;
+	return annex_share_control_qp(call, args->id, modify, &args->attr);
+}

@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The life of QPs and SRQs. */
+#include "share/internal.h"
+
+static struct share_qp *to_qp(struct share_object *object)
+{
+	return container_of(object, struct share_qp, object);
+}
+
+static struct share_srq *to_srq(struct share_object *object)
+{
+	return container_of(object, struct share_srq, object);
+}
+
+/* These two undo annex_share_use(), and take NULL. Each object comes first in its struct. */
+static void stop_using(void *used)
+{
+	if (used)
+		atomic_dec(&((struct share_object *)used)->users);
+}
+
+static void put_used(void *used)
+{
+	if (used)
+		annex_share_put(used);
+}
+
+static void stop_srq(struct share_object *object)
+{
+	struct share_srq *srq = to_srq(object);
+
+	annex_share_queue_shut(&srq->queue, NULL);
+	ib_destroy_srq(srq->ibsrq);
+	annex_share_queue_flush(&srq->queue);
+	stop_using(srq->queue.cq);
+}
+
+static void describe_srq(struct share_object *object, struct ib_ushare_object *info)
+{
+	struct share_queue *queue = &to_srq(object)->queue;
+
+	info->recv_cq = queue->cq->object.id;
+	info->depth = queue->depth;
+	info->max_sge = queue->max_sge;
+}
+
+static void free_srq(struct share_object *object)
+{
+	put_used(to_srq(object)->queue.cq);
+}
+
+static const struct share_ops srq_ops = {
+	.type = IB_USHARE_SRQ,
+	.is_hca_object = true,
+	.describe = describe_srq,
+	.stop = stop_srq,
+	.free = free_srq,
+};
+
+static int create_srq(struct annex_call *call)
+{
+	struct ib_ushare_create_queue *args = annex_args(call);
+	struct share_group *group = share_group_of(call);
+	struct ib_srq_init_attr attr = {
+		.srq_type = IB_SRQT_BASIC,
+		.attr = { .max_wr = args->depth, .max_sge = args->max_sge },
+	};
+	struct share_srq *srq;
+	struct share_cq *cq;
+	int ret;
+
+	srq = annex_share_new(call, &srq_ops, sizeof(*srq), args->tag, args->depth);
+	if (IS_ERR(srq))
+		return PTR_ERR(srq);
+
+	cq = annex_share_use(group, args->recv_cq, IB_USHARE_CQ);
+	annex_share_queue_init(&srq->queue, &srq->object, cq, args->depth, args->max_sge);
+	srq->ibsrq = cq ? ib_create_srq(group->pd->ibpd, &attr) : ERR_PTR(-ENOENT);
+	ret = PTR_ERR_OR_ZERO(srq->ibsrq);
+	if (!ret)
+		return annex_share_publish(&srq->object);
+
+	stop_using(cq);
+	annex_share_abandon(&srq->object);
+	return ret;
+}
+
+int annex_share_create_srq(struct annex_call *call)
+{
+	const struct ib_ushare_query_sharing *limits = &share_group_of(call)->limits;
+	struct ib_ushare_create_queue *args = annex_args(call);
+
+	if (!args->depth || args->depth > limits->out_max_srq_depth || !args->max_sge ||
+	    args->max_sge > limits->out_max_sge || args->recv_depth || args->send_cq || args->srq)
+		return -EINVAL;
+	return annex_share_on_device(call, create_srq);
+}
+
+/* A QP connects once. @error is an errno, or 0 for an orderly end. */
+void annex_share_close_qp(struct share_qp *qp, int error)
+{
+	struct ib_ushare_event event = { IB_USHARE_EVENT_CLOSED, qp->object.id, 0, error };
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+
+	mutex_lock(&qp->state_lock);
+	if (qp->state != IB_USHARE_CLOSED) {
+		qp->error = error;
+		WRITE_ONCE(qp->state, IB_USHARE_CLOSED);
+		annex_share_move_qp(qp, &attr, IB_QP_STATE);
+		if (!READ_ONCE(qp->object.stopped))
+			annex_share_announce(qp->object.group, event);
+	}
+	mutex_unlock(&qp->state_lock);
+	wake_up_interruptible_all(&qp->object.wait);
+}
+
+static void close_failed(struct work_struct *work)
+{
+	annex_share_close_qp(container_of(work, struct share_qp, failure_work), ECONNABORTED);
+}
+
+/* From any context, until ibqp is destroyed. */
+void annex_share_close_qp_later(struct share_qp *qp)
+{
+	if (READ_ONCE(qp->state) != IB_USHARE_CLOSED)
+		queue_work(system_long_wq, &qp->failure_work);
+}
+
+static void qp_event(struct ib_event *event, void *context)
+{
+	if (event->event == IB_EVENT_QP_FATAL || event->event == IB_EVENT_QP_REQ_ERR ||
+	    event->event == IB_EVENT_QP_ACCESS_ERR || event->event == IB_EVENT_QP_LAST_WQE_REACHED)
+		annex_share_close_qp_later(context);
+}
+
+static void release_queues(struct share_qp *qp)
+{
+	stop_using(qp->srq);
+	stop_using(qp->recv.cq);
+	stop_using(qp->send.cq);
+}
+
+static void stop_qp(struct share_object *object)
+{
+	struct share_qp *qp = to_qp(object);
+
+	/* Later commands find it stopped. */
+	mutex_lock(&qp->control);
+	annex_share_end_connection(qp);
+	annex_share_close_qp(qp, 0);
+	mutex_unlock(&qp->control);
+
+	mutex_lock(&object->group->qp_teardown);
+	annex_share_queue_shut(&qp->send, qp->ibqp);
+	annex_share_queue_shut(&qp->recv, qp->ibqp);
+	ib_destroy_qp(qp->ibqp);
+	annex_share_queue_flush(&qp->send);
+	annex_share_queue_flush(&qp->recv);
+	mutex_unlock(&object->group->qp_teardown);
+
+	cancel_work_sync(&qp->failure_work);
+	release_queues(qp);
+}
+
+static void describe_qp(struct share_object *object, struct ib_ushare_object *info)
+{
+	struct share_qp *qp = to_qp(object);
+
+	mutex_lock(&qp->state_lock);
+	info->state = qp->state;
+	info->error = qp->error;
+	mutex_unlock(&qp->state_lock);
+	info->qp_num = qp->qp_num;
+	info->send_cq = qp->send.cq->object.id;
+	info->recv_cq = qp->recv.cq->object.id;
+	info->srq = qp->srq ? qp->srq->object.id : 0;
+	info->depth = qp->send.depth;
+	info->recv_depth = qp->recv.depth;
+	info->max_sge = qp->send.max_sge;
+}
+
+static bool is_past_connecting(struct share_object *object)
+{
+	enum ib_ushare_state state = READ_ONCE(to_qp(object)->state);
+
+	return state == IB_USHARE_READY || state == IB_USHARE_CLOSED;
+}
+
+static void free_qp(struct share_object *object)
+{
+	struct share_qp *qp = to_qp(object);
+
+	put_used(qp->srq);
+	put_used(qp->recv.cq);
+	put_used(qp->send.cq);
+	mutex_destroy(&qp->control);
+	mutex_destroy(&qp->state_lock);
+}
+
+static const struct share_ops qp_ops = {
+	.type = IB_USHARE_QP,
+	.is_hca_object = true,
+	.describe = describe_qp,
+	.stop = stop_qp,
+	.free = free_qp,
+	.is_ready = is_past_connecting,
+};
+
+static int attach_queues(struct share_qp *qp, const struct ib_ushare_create_queue *args)
+{
+	struct share_group *group = qp->object.group;
+
+	annex_share_queue_init(&qp->send, &qp->object,
+			       annex_share_use(group, args->send_cq, IB_USHARE_CQ), args->depth,
+			       args->max_sge);
+	annex_share_queue_init(&qp->recv, &qp->object,
+			       annex_share_use(group, args->recv_cq, IB_USHARE_CQ),
+			       args->recv_depth, args->max_sge);
+	qp->srq = args->srq ? annex_share_use(group, args->srq, IB_USHARE_SRQ) : NULL;
+
+	if (!qp->send.cq || !qp->recv.cq || (args->srq && !qp->srq))
+		return -ENOENT;
+	return qp->srq && qp->srq->queue.cq != qp->recv.cq ? -EINVAL : 0;
+}
+
+/* It starts in INIT, so that it takes receives. */
+static int start_qp(struct share_qp *qp)
+{
+	struct share_group *group = qp->object.group;
+	struct ib_qp_init_attr init = {
+		.event_handler = qp_event,
+		.qp_context = qp,
+		.qp_type = IB_QPT_RC,
+		.sq_sig_type = IB_SIGNAL_ALL_WR,
+		.send_cq = qp->send.cq->ibcq,
+		.recv_cq = qp->recv.cq->ibcq,
+		.srq = qp->srq ? qp->srq->ibsrq : NULL,
+		.cap = { .max_send_wr = qp->send.depth,
+			 .max_recv_wr = qp->recv.depth,
+			 .max_send_sge = qp->send.max_sge,
+			 .max_recv_sge = qp->srq ? 0 : qp->recv.max_sge },
+	};
+	struct ib_qp_attr attr = {
+		.qp_state = IB_QPS_INIT,
+		.port_num = rdma_start_port(group->ibdev),
+		.qp_access_flags = SHARE_REMOTE_ACCESS,
+	};
+	int ret;
+
+	qp->ibqp = ib_create_qp(group->pd->ibpd, &init);
+	if (IS_ERR(qp->ibqp))
+		return PTR_ERR(qp->ibqp);
+	qp->qp_num = qp->ibqp->qp_num;
+
+	mutex_lock(&qp->state_lock);
+	ret = annex_share_move_qp(qp, &attr,
+				  IB_QP_STATE | IB_QP_PORT | IB_QP_PKEY_INDEX | IB_QP_ACCESS_FLAGS);
+	if (ret)
+		qp->state = IB_USHARE_CLOSED;
+	mutex_unlock(&qp->state_lock);
+	if (ret) {
+		ib_destroy_qp(qp->ibqp);
+		cancel_work_sync(&qp->failure_work);
+	}
+	return ret;
+}
+
+static int create_qp(struct annex_call *call)
+{
+	struct ib_ushare_create_queue *args = annex_args(call);
+	struct share_qp *qp;
+	int ret;
+
+	qp = annex_share_new(call, &qp_ops, sizeof(*qp), args->tag, args->depth + args->recv_depth);
+	if (IS_ERR(qp))
+		return PTR_ERR(qp);
+
+	mutex_init(&qp->control);
+	mutex_init(&qp->state_lock);
+	init_completion(&qp->resolved);
+	INIT_WORK(&qp->failure_work, close_failed);
+	qp->state = IB_USHARE_IDLE;
+	ret = attach_queues(qp, args) ?: start_qp(qp);
+	if (!ret)
+		return annex_share_publish(&qp->object);
+
+	release_queues(qp);
+	annex_share_abandon(&qp->object);
+	return ret;
+}
+
+int annex_share_create_qp(struct annex_call *call)
+{
+	const struct ib_ushare_query_sharing *limits = &share_group_of(call)->limits;
+	struct ib_ushare_create_queue *args = annex_args(call);
+
+	if (!args->depth || max(args->depth, args->recv_depth) > limits->out_max_qp_depth ||
+	    !args->max_sge || args->max_sge > limits->out_max_sge ||
+	    !args->recv_depth == !args->srq)
+		return -EINVAL;
+	return annex_share_on_device(call, create_qp);
+}
+
+/* Runs @command on the device, with the QP's control lock. */
+int annex_share_control_qp(struct annex_call *call, u32 id,
+			   int (*command)(struct share_qp *qp, void *data), void *data)
+{
+	struct annex_device *device = annex_share_enter(share_group_of(call));
+	struct share_qp *qp;
+	int ret = -ENOENT;
+
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+	qp = annex_share_get(share_group_of(call), id, IB_USHARE_QP);
+	if (!qp)
+		goto out_leave;
+
+	/* Waiting in line behind slow commands would hold up the device's removal. */
+	ret = -EBUSY;
+	if (mutex_trylock(&qp->control)) {
+		ret = READ_ONCE(qp->object.stopped) ? -ENOENT : command(qp, data);
+		mutex_unlock(&qp->control);
+	}
+	annex_share_put(&qp->object);
+out_leave:
+	annex_device_leave(device);
+	return ret;
+}

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Connecting a shared QP: through rdma_cm, or by attributes. */
+#include <netinet/in.h>
+#include <poll.h>
+#include <string.h>
+
+#include "group.h"
+
+static struct ib_ushare_address encode_address(const struct sockaddr *from)
+{
+	struct ib_ushare_address to = { .family = from ? from->sa_family : AF_UNSPEC };
+
+	if (to.family == AF_INET || to.family == AF_INET6)
+		memcpy(&to, from,
+		       to.family == AF_INET ? sizeof(struct sockaddr_in) :
+					      sizeof(struct sockaddr_in6));
+	return to;
+}
+
+int ibx_group_listen(struct ibx_group *group, const struct sockaddr *address, uint32_t backlog,
+		     uint64_t tag)
+{
+	struct ib_ushare_listen args = { .size = sizeof(args),
+					 .tag = tag,
+					 .address = encode_address(address),
+					 .backlog = backlog };
+
+	return group_ioctl(group, IB_USHARE_LISTEN, &args);
+}
+
+static int await_object(struct ibx_group *group, uint32_t id, int timeout_ms)
+{
+	struct pollfd watch = { .fd = group_command(group, IB_USHARE_OPEN_OBJECT, id),
+				.events = POLLIN };
+	int ready = watch.fd < 0 ? -1 : poll(&watch, 1, timeout_ms);
+
+	close_quietly(watch.fd);
+	return ready > 0 ? 0 : ready ? -1 : fail(ETIMEDOUT);
+}
+
+int ibx_group_get_request(struct ibx_group *group, uint32_t listener, int timeout_ms)
+{
+	int64_t deadline = deadline_after(timeout_ms);
+	int request;
+
+	do
+		request = group_command(group, IB_USHARE_TAKE_REQUEST, listener);
+	while (request < 0 && errno == EAGAIN &&
+	       !await_object(group, listener, time_left(deadline)));
+	return request;
+}
+
+static struct ib_ushare_connection connection(uint32_t id, const void *data, size_t length)
+{
+	return (struct ib_ushare_connection){
+		.size = sizeof(struct ib_ushare_connection),
+		.id = id,
+		.data = (uintptr_t)data,
+		.data_length = length < UINT16_MAX ? length : UINT16_MAX,
+	};
+}
+
+int ibx_group_connect(struct ibx_group *group, uint32_t qp, const struct sockaddr *local,
+		      const struct sockaddr *remote, const void *data, size_t length)
+{
+	struct ib_ushare_connection args = connection(qp, data, length);
+
+	args.local = encode_address(local);
+	args.remote = encode_address(remote);
+	return group_ioctl(group, IB_USHARE_CONNECT, &args);
+}
+
+int ibx_group_accept(struct ibx_group *group, uint32_t request, uint32_t qp, const void *data,
+		     size_t length)
+{
+	struct ib_ushare_connection args = connection(qp, data, length);
+
+	args.request = request;
+	return group_ioctl(group, IB_USHARE_ACCEPT, &args);
+}
+
+int ibx_group_await_qp(struct ibx_group *group, uint32_t qp, int timeout_ms)
+{
+	struct ibx_object object;
+
+	if (ibx_group_query(group, qp, &object, sizeof(object)))
+		return -1;
+	if (object.type != IBX_OBJECT_QP)
+		return fail(ENOENT);
+	if (await_object(group, qp, timeout_ms) ||
+	    ibx_group_query(group, qp, &object, sizeof(object)))
+		return -1;
+	return object.state == IBX_OBJECT_READY ? 0 : fail(object.error ?: ENOTCONN);
+}
+
+int ibx_group_disconnect(struct ibx_group *group, uint32_t qp)
+{
+	return group_command(group, IB_USHARE_DISCONNECT, qp);
+}
+
+int ibx_group_query_peer(struct ibx_group *group, uint32_t id, struct ibx_peer_info *peer)
+{
+	struct ib_ushare_connection args;
+
+	if (!peer)
+		return fail(EINVAL);
+
+	*peer = (struct ibx_peer_info){};
+	args = connection(id, peer->data, sizeof(peer->data));
+	if (group_ioctl(group, IB_USHARE_QUERY_PEER, &args))
+		return -1;
+	memcpy(&peer->local, &args.local, sizeof(args.local));
+	memcpy(&peer->remote, &args.remote, sizeof(args.remote));
+	peer->data_length = args.data_length;
+	return 0;
+}
+
+static struct ib_uverbs_ah_attr encode_path(const struct ibv_ah_attr *from)
+{
+	struct ib_uverbs_ah_attr to = {
+		.grh = { .flow_label = from->grh.flow_label,
+			 .sgid_index = from->grh.sgid_index,
+			 .hop_limit = from->grh.hop_limit,
+			 .traffic_class = from->grh.traffic_class },
+		.dlid = from->dlid,
+		.sl = from->sl,
+		.src_path_bits = from->src_path_bits,
+		.static_rate = from->static_rate,
+		.is_global = from->is_global,
+		.port_num = from->port_num,
+	};
+
+	memcpy(to.grh.dgid, &from->grh.dgid, sizeof(to.grh.dgid));
+	return to;
+}
+
+int ibx_group_modify_qp(struct ibx_group *group, uint32_t qp, const struct ibv_qp_attr *attr,
+			int mask)
+{
+	struct ib_ushare_modify_qp args = { .size = sizeof(args), .id = qp };
+
+	if (!attr)
+		return fail(EINVAL);
+
+	args.attr = (struct ib_uverbs_qp_attr){
+		.qp_attr_mask = mask,
+		.qp_state = attr->qp_state,
+		.path_mtu = attr->path_mtu,
+		.rq_psn = attr->rq_psn,
+		.sq_psn = attr->sq_psn,
+		.dest_qp_num = attr->dest_qp_num,
+		.qp_access_flags = attr->qp_access_flags,
+		.ah_attr = encode_path(&attr->ah_attr),
+		.pkey_index = attr->pkey_index,
+		.max_rd_atomic = attr->max_rd_atomic,
+		.max_dest_rd_atomic = attr->max_dest_rd_atomic,
+		.min_rnr_timer = attr->min_rnr_timer,
+		.port_num = attr->port_num,
+		.timeout = attr->timeout,
+		.retry_cnt = attr->retry_cnt,
+		.rnr_retry = attr->rnr_retry,
+	};
+	return group_ioctl(group, IB_USHARE_MODIFY_QP, &args);
+}
+
+int ibx_group_ready_qp(struct ibx_group *group, uint32_t qp, struct ibx_cm_id id,
+		       const struct ibx_cm_terms *terms)
+{
+	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
+		struct ibv_qp_attr attr = { .qp_state = state };
+		int mask;
+
+		if (cm_qp_attr_on_terms(id, terms, &attr, &mask) ||
+		    ibx_group_modify_qp(group, qp, &attr,
+					mask & ~(IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE)))
+			return -1;
+	}
+	return 0;
+}

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Joining, leaving, and looking around. */
+#include <assert.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "group.h"
+
+static_assert(sizeof(struct ibx_object) == sizeof(struct ib_ushare_object), "one layout");
+static_assert(sizeof(struct ibx_group_event) == sizeof(struct ib_ushare_event), "one layout");
+
+int ibx_query_sharing(struct ibv_context *context, struct ibx_sharing_attr *attr, size_t size)
+{
+	struct ib_ushare_query_sharing query = { .size = sizeof(query) };
+	struct ibx_sharing_attr known;
+
+	if (!context || !attr)
+		return fail(EINVAL);
+	query.device_index = ibv_get_device_index(context->device);
+	if (node_ioctl(IB_ANNEX_QUERY_SHARING, &query))
+		return -1;
+
+	known = (struct ibx_sharing_attr){
+		.caps = query.out_caps,
+		.absence = query.out_absence,
+		.max_cq_depth = query.out_max_cq_depth,
+		.max_qp_depth = query.out_max_qp_depth,
+		.max_srq_depth = query.out_max_srq_depth,
+		.max_sge = query.out_max_sge,
+		.max_read_sge = query.out_max_read_sge,
+		.max_user_groups = query.out_max_user_groups,
+		.max_user_objects = query.out_max_user_objects,
+		.max_user_queue_entries = query.out_max_user_queue_entries,
+		.max_mr_length = query.out_max_mr_length,
+	};
+	copy_out(attr, size, &known, sizeof(known));
+	return 0;
+}
+
+/* Takes over @fd, which may be a failure. */
+static struct ibx_group *wrap(int fd)
+{
+	struct ibx_group *group = fd < 0 ? NULL : malloc(sizeof(*group));
+	struct ibx_object self;
+
+	if (group) {
+		group->fd = fd;
+		if (!ibx_group_query(group, 0, &self, sizeof(self))) {
+			group->member_id = self.id;
+			return group;
+		}
+	}
+	free(group);
+	close_quietly(fd);
+	return NULL;
+}
+
+static struct ibx_group *open_group(struct ibv_context *context, int fd, int flags)
+{
+	struct ib_ushare_open_group args = {
+		.size = sizeof(args),
+		.flags = (flags & O_CREAT ? IB_USHARE_CREATE : 0) |
+			 (flags & O_EXCL ? IB_USHARE_EXCLUSIVE : 0),
+		.device_index = context ? (uint32_t)ibv_get_device_index(context->device) :
+					  IB_ANNEX_NO_DEVICE,
+		.file_fd = fd,
+	};
+
+	return wrap(node_ioctl(IB_ANNEX_OPEN_GROUP, &args));
+}
+
+static bool flags_are_valid(struct ibv_context *context, int flags)
+{
+	return !flags || (context && (flags & ~O_EXCL) == O_CREAT);
+}
+
+struct ibx_group *ibx_create_group(struct ibv_context *context)
+{
+	return context ? open_group(context, -1, O_CREAT) : fail_null(EINVAL);
+}
+
+struct ibx_group *ibx_open_group_file(struct ibv_context *context, int fd, int flags)
+{
+	if (!flags_are_valid(context, flags))
+		return fail_null(EINVAL);
+	return fd < 0 ? fail_null(EBADF) : open_group(context, fd, flags);
+}
+
+struct ibx_group *ibx_open_group(struct ibv_context *context, const char *path, int flags,
+				 mode_t mode)
+{
+	struct ibx_group *group;
+	int fd;
+
+	if (!path || !flags_are_valid(context, flags))
+		return fail_null(EINVAL);
+
+	/* The file outlasts its group, so O_EXCL is not about the file. */
+	fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (flags & O_CREAT), mode);
+	if (fd < 0)
+		return NULL;
+	group = open_group(context, fd, flags);
+	close_quietly(fd);
+	return group;
+}
+
+struct ibx_group *ibx_join_group(int fd)
+{
+	return wrap(group_command(&(struct ibx_group){ .fd = fd }, IB_USHARE_JOIN, 0));
+}
+
+int ibx_group_fd(const struct ibx_group *group)
+{
+	return group ? group->fd : fail(EINVAL);
+}
+
+uint32_t ibx_group_member_id(const struct ibx_group *group)
+{
+	return group ? group->member_id : 0;
+}
+
+int ibx_leave_group(struct ibx_group *group)
+{
+	int fd = ibx_group_fd(group);
+
+	free(group);
+	return fd < 0 ? -1 : close(fd);
+}
+
+static int query(struct ibx_group *group, uint32_t flags, uint32_t id, struct ibx_object *object,
+		 size_t size)
+{
+	struct ib_ushare_query_object args = { .size = sizeof(args), .flags = flags, .id = id };
+
+	if (object ? group_ioctl(group, IB_USHARE_QUERY_OBJECT, &args) : fail(EINVAL))
+		return -1;
+	copy_out(object, size, &args.out, sizeof(args.out));
+	return 0;
+}
+
+int ibx_group_query(struct ibx_group *group, uint32_t id, struct ibx_object *object, size_t size)
+{
+	return query(group, 0, id, object, size);
+}
+
+int ibx_group_next(struct ibx_group *group, uint32_t after_id, struct ibx_object *object,
+		   size_t size)
+{
+	return query(group, IB_USHARE_NEXT, after_id, object, size);
+}
+
+int ibx_next_shared(uint32_t group_id, uint32_t after_id, struct ibx_object *object, size_t size)
+{
+	struct ib_ushare_query_object args = { .size = sizeof(args),
+					       .group_id = group_id,
+					       .id = after_id };
+
+	if (object ? node_ioctl(IB_ANNEX_NEXT_SHARED, &args) : fail(EINVAL))
+		return -1;
+	copy_out(object, size, &args.out, sizeof(args.out));
+	return 0;
+}
+
+int ibx_group_destroy(struct ibx_group *group, uint32_t id)
+{
+	return group_command(group, IB_USHARE_DESTROY, id);
+}
+
+int ibx_group_wait_fd(struct ibx_group *group, uint32_t id)
+{
+	struct ibx_object object;
+
+	/* For an MR the same command gives its buffer. */
+	if (ibx_group_query(group, id, &object, sizeof(object)))
+		return -1;
+	return object.type == IBX_OBJECT_MR ? fail(EINVAL) :
+					      group_command(group, IB_USHARE_OPEN_OBJECT, id);
+}
+
+int ibx_group_get_event(struct ibx_group *group, struct ibx_group_event *event)
+{
+	if (!group || !event)
+		return fail(EINVAL);
+	return read(group->fd, event, sizeof(*event)) < 0 ? -1 : 0;
+}

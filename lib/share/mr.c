@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "group.h"
+
+static int reg(struct ibx_group *group, struct ib_ushare_reg_mr args, void *addr)
+{
+	args.size = sizeof(args);
+	args.addr = (uintptr_t)addr;
+	/* As in verbs, a device may ignore these. */
+	args.access &= ~IBV_ACCESS_OPTIONAL_RANGE;
+	return group_ioctl(group, IB_USHARE_REG_MR, &args);
+}
+
+int ibx_group_reg_mr(struct ibx_group *group, void *addr, size_t length, unsigned int access,
+		     uint64_t tag)
+{
+	struct ib_ushare_reg_mr args = { .tag = tag, .length = length, .access = access };
+	int is_io = ibx_is_io_memory(addr, length);
+
+	if (is_io < 0)
+		return -1;
+	args.flags = is_io ? IB_USHARE_MR_IO : 0;
+	return reg(group, args, addr);
+}
+
+/* No member can then cut the pages from under the others. */
+static int create_sealed(size_t length)
+{
+	int fd = memfd_create("ibx_buffer", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (fd < 0 || (!ftruncate(fd, length) &&
+		       !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)))
+		return fd;
+	close_quietly(fd);
+	return -1;
+}
+
+static void *map(int fd, size_t length)
+{
+	void *addr = fd < 0 ? MAP_FAILED :
+			      mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	return addr == MAP_FAILED ? NULL : addr;
+}
+
+int ibx_group_alloc_buffer(struct ibx_group *group, size_t length, unsigned int access,
+			   uint64_t tag)
+{
+	struct ib_ushare_reg_mr args = {
+		.flags = IB_USHARE_MR_BUFFER, .tag = tag, .length = length, .access = access
+	};
+	void *addr;
+	int id;
+
+	args.buffer_fd = create_sealed(length);
+	addr = map(args.buffer_fd, length);
+	id = addr ? reg(group, args, addr) : -1;
+	if (addr)
+		munmap(addr, length);
+	close_quietly(args.buffer_fd);
+	return id;
+}
+
+void *ibx_group_map_buffer(struct ibx_group *group, uint32_t mr, size_t *length)
+{
+	struct ibx_object object;
+	void *addr;
+	int fd;
+
+	if (ibx_group_query(group, mr, &object, sizeof(object)))
+		return NULL;
+	if (object.mr_kind != IBX_MR_BUFFER)
+		return fail_null(EINVAL);
+	if (object.length != (size_t)object.length)
+		return fail_null(EOVERFLOW);
+
+	fd = group_command(group, IB_USHARE_OPEN_OBJECT, mr);
+	addr = map(fd, object.length);
+	close_quietly(fd);
+	if (addr && length)
+		*length = object.length;
+	return addr;
+}

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* CQs, SRQs and QPs: making them, posting, and polling. */
+#include <assert.h>
+
+#include "group.h"
+
+#define BATCH 64
+
+static_assert(sizeof(struct ibx_sge) == sizeof(struct ib_ushare_sge), "one layout");
+static_assert(sizeof(struct ibx_wc) == sizeof(struct ib_ushare_wc), "one layout");
+
+int ibx_group_create_cq(struct ibx_group *group, uint32_t depth, uint64_t tag)
+{
+	struct ib_ushare_create_queue args = { .size = sizeof(args), .tag = tag, .depth = depth };
+
+	return group_ioctl(group, IB_USHARE_CREATE_CQ, &args);
+}
+
+int ibx_group_create_srq(struct ibx_group *group, uint32_t cq, uint32_t depth, uint32_t max_sge,
+			 uint64_t tag)
+{
+	struct ib_ushare_create_queue args = {
+		.size = sizeof(args), .tag = tag, .depth = depth, .max_sge = max_sge, .recv_cq = cq
+	};
+
+	return group_ioctl(group, IB_USHARE_CREATE_SRQ, &args);
+}
+
+int ibx_group_create_qp(struct ibx_group *group, const struct ibx_qp_init_attr *attr, uint64_t tag)
+{
+	struct ib_ushare_create_queue args;
+
+	if (!attr)
+		return fail(EINVAL);
+
+	args = (struct ib_ushare_create_queue){
+		.size = sizeof(args),
+		.tag = tag,
+		.depth = attr->max_send_wr,
+		.recv_depth = attr->max_recv_wr,
+		.max_sge = attr->max_sge,
+		.send_cq = attr->send_cq,
+		.recv_cq = attr->recv_cq,
+		.srq = attr->srq,
+	};
+	return group_ioctl(group, IB_USHARE_CREATE_QP, &args);
+}
+
+/* Returns how many it posted. If that is not all, errno says why. */
+static int post(struct ibx_group *group, unsigned long number, uint32_t id,
+		const struct ib_ushare_wr *wrs, int count)
+{
+	int done = 0, posted = 0;
+
+	/* The kernel gives its reason only when it posts none. */
+	for (; posted >= 0 && done<count; done += posted> 0 ? posted : 0) {
+		struct ib_ushare_batch batch = { sizeof(batch), 0, id, count - done,
+						 (uintptr_t)(wrs + done) };
+
+		posted = group_ioctl(group, number, &batch);
+	}
+	return done;
+}
+
+int ibx_group_post_send(struct ibx_group *group, uint32_t qp, struct ibx_send_wr *wr,
+			struct ibx_send_wr **bad_wr)
+{
+	struct ib_ushare_wr wrs[BATCH];
+
+	while (wr) {
+		int count = 0, done;
+
+		for (struct ibx_send_wr *next = wr; next && count < BATCH; next = next->next)
+			wrs[count++] = (struct ib_ushare_wr){
+				.wr_id = next->wr_id,
+				.sg_list = (uintptr_t)next->sg_list,
+				.num_sge = next->num_sge,
+				.opcode = next->opcode,
+				.send_flags = next->send_flags,
+				.imm_data = next->imm_data,
+				.remote_addr = next->remote_addr,
+				.compare_add = next->compare_add,
+				.swap = next->swap,
+				.rkey = next->rkey,
+			};
+		done = post(group, IB_USHARE_POST_SEND, qp, wrs, count);
+		for (int i = 0; i < done; i++)
+			wr = wr->next;
+		if (done < count)
+			break;
+	}
+	if (wr && bad_wr)
+		*bad_wr = wr;
+	return wr ? -1 : 0;
+}
+
+int ibx_group_post_recv(struct ibx_group *group, uint32_t qp_or_srq, struct ibx_recv_wr *wr,
+			struct ibx_recv_wr **bad_wr)
+{
+	struct ib_ushare_wr wrs[BATCH];
+
+	while (wr) {
+		int count = 0, done;
+
+		for (struct ibx_recv_wr *next = wr; next && count < BATCH; next = next->next)
+			wrs[count++] = (struct ib_ushare_wr){ .wr_id = next->wr_id,
+							      .sg_list = (uintptr_t)next->sg_list,
+							      .num_sge = next->num_sge };
+		done = post(group, IB_USHARE_POST_RECV, qp_or_srq, wrs, count);
+		for (int i = 0; i < done; i++)
+			wr = wr->next;
+		if (done < count)
+			break;
+	}
+	if (wr && bad_wr)
+		*bad_wr = wr;
+	return wr ? -1 : 0;
+}
+
+int ibx_group_poll_cq(struct ibx_group *group, uint32_t cq, int count, struct ibx_wc *wc)
+{
+	struct ib_ushare_batch batch = { sizeof(batch), 0, cq,
+					 count < IB_USHARE_MAX_BATCH ? count : IB_USHARE_MAX_BATCH,
+					 (uintptr_t)wc };
+
+	return count ? group_ioctl(group, IB_USHARE_POLL_CQ, &batch) : 0;
+}

@@ -1,0 +1,42 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# The example, ibx info, and the feature's switch.
+# shellcheck disable=SC2317
+# shellcheck source=selftests/common/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+# workers_are_replaced_under_load DRIVER
+workers_are_replaced_under_load()
+{
+	local example=${IBX_TEST_EXAMPLES-}/prefork_echo device=IBX_TEST_$1 address=IBX_TEST_$1_ADDRESS
+	local count=3000 said
+
+	need "$device" "$address" IBX_TEST_EXAMPLES
+	[[ ! ${IBX_TEST_SLOW-} ]] || count=600
+	said=$(mktemp)
+	as_nobody timeout 200 "$example" serve "${!device}" "${!address}" >"$said" &
+	until [[ $(ibx ls) == *listener* ]]; do
+		kill -0 $!
+	done
+	expect_output 0 "$count messages came back" as_nobody timeout 200 "$example" call "${!address}" $count
+	wait $!
+	expect_output 0 'replaced ([2-9]|[0-9]{2,}) workers' cat "$said"
+}
+
+info_says_why_not()
+{
+	need IBX_TEST_RXE IBX_TEST_EDU
+	ibx info --json "$IBX_TEST_RXE" | jq -e '.devices[0].sharing | .available and .atomic'
+	expect_output 0 'Shared groups: no \(.*not known to be safe' ibx info "$IBX_TEST_EDU"
+}
+
+the_switch_turns_groups_off()
+{
+	need IBX_TEST_DISPOSABLE IBX_TEST_RXE IBX_TEST_RXE_ADDRESS IBX_TEST_EXAMPLES
+	unload_annex
+	modprobe ib_annex share=0
+	expect_output 0 'Shared groups: no \(.*share=0' ibx info "$IBX_TEST_RXE"
+	expect_output 1 'see ibx info' "$IBX_TEST_EXAMPLES/prefork_echo" serve "$IBX_TEST_RXE" "$IBX_TEST_RXE_ADDRESS"
+}
+
+run_tests 'workers_are_replaced_under_load '{RXE,SIW} info_says_why_not the_switch_turns_groups_off
