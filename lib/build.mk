@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 LIBANNEX := $(BUILD)/lib/libibannex.so
 
-$(LIBANNEX).1: $(call objects,lib/*.c lib/cm/*.c lib/share/*.c) lib/libibannex.map
+$(LIBANNEX).1: $(call objects,lib/*.c $(patsubst %,lib/%/*.c,channel cm lookup share)) lib/libibannex.map
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,$(@F),-z,defs,-z,nodelete,--version-script=lib/libibannex.map \
-		-libverbs -lmnl
+		-lrdmacm -libverbs -lmnl
 
 $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.1
 	ln -sf $(<F) $@

@@ -11,6 +11,9 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
+/* 0.64 ms. The CM's own 0 means 655 ms. */
+#define MIN_RNR_TIMER 12
+
 static inline int fail(int error)
 {
 	errno = error;

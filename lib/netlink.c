@@ -27,7 +27,8 @@ static int exchange(struct mnl_socket *sock, struct nlmsghdr *request, void *rep
 	return ret;
 }
 
-int netlink_dump(int bus, struct nlmsghdr *request, mnl_cb_t each, void *data)
+/* @each ends it with MNL_CB_STOP, if the kernel does not. */
+int netlink_ask(int bus, struct nlmsghdr *request, mnl_cb_t each, void *data)
 {
 	struct mnl_socket *sock = mnl_socket_open2(bus, SOCK_CLOEXEC);
 	int ret, error;
@@ -36,11 +37,17 @@ int netlink_dump(int bus, struct nlmsghdr *request, mnl_cb_t each, void *data)
 	if (!sock)
 		return -1;
 
-	request->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
+	request->nlmsg_flags |= NLM_F_REQUEST;
 	reply = malloc(REPLY_SIZE);
 	ret = reply ? exchange(sock, request, reply, each, data) : -1;
 	error = errno;
 	free(reply);
 	mnl_socket_close(sock);
 	return ret ? fail(error) : 0;
+}
+
+int netlink_dump(int bus, struct nlmsghdr *request, mnl_cb_t each, void *data)
+{
+	request->nlmsg_flags = NLM_F_DUMP;
+	return netlink_ask(bus, request, each, data);
 }

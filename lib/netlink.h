@@ -4,6 +4,7 @@
 
 #include <libmnl/libmnl.h>
 
+int netlink_ask(int bus, struct nlmsghdr *request, mnl_cb_t each, void *data);
 int netlink_dump(int bus, struct nlmsghdr *request, mnl_cb_t each, void *data);
 
 #endif

@@ -63,6 +63,22 @@ static const char *const group_meanings[] = {
 	[EXDEV] = "The address, the route or the group belongs to another RDMA device",
 };
 
+static const char *const peer_meanings[] = {
+	[EADDRNOTAVAIL] = "The RDMA device has no such address, or none of this kind",
+	[ENETUNREACH] = "No route leads there from this RDMA device",
+	[ENODEV] = "No RDMA device has this GUID, or the device is gone",
+	[ENOMEM] = "Too many sends are queued or in flight, or memory has run out",
+	[ENOSPC] = "The endpoint's max_receives is used up",
+	[ENOTUNIQ] = "Several RDMA devices have this GUID",
+	[ENXIO] = "The name or the service is not known",
+	[EOPNOTSUPP] = "The device lacks XRC or SRQs, or this kind of work request",
+	[EPROTO] = "The peer does not follow the protocol of channels",
+	[EPROTONOSUPPORT] = "One endpoint uses XRC, and the other RC",
+	[ERANGE] = "There is no SRQ of this index",
+	[EUSERS] = "An endpoint has reached its max_peers",
+	[EXDEV] = "The address is not on the PD's device",
+};
+
 static const char *meaning_in(const char *const *table, size_t size, int error)
 {
 	if ((size_t)error < size && table[error])
@@ -78,6 +94,11 @@ const char *ibx_cm_strerror(int error)
 const char *ibx_group_strerror(int error)
 {
 	return meaning_in(group_meanings, ARRAY_SIZE(group_meanings), error);
+}
+
+const char *ibx_peer_strerror(int error)
+{
+	return meaning_in(peer_meanings, ARRAY_SIZE(peer_meanings), error);
 }
 
 const char *ibx_strerror(int error)

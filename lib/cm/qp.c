@@ -8,8 +8,6 @@
 
 #include "lib/internal.h"
 
-/* 0.64 ms. The CM's own 0 means 655 ms. */
-#define MIN_RNR_TIMER 12
 /* About four seconds, as rdma_cm. */
 #define CM_RESPONSE_TIMEOUT 20
 

@@ -8,6 +8,7 @@
 #define INFINIBAND_ANNEX_H
 
 #include <infiniband/annex_cm.h>
+#include <infiniband/annex_peer.h>
 #include <infiniband/annex_share.h>
 #include <infiniband/verbs.h>
 #include <stddef.h>

@@ -1,0 +1,359 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* An endpoint's resources and its SRQs. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "channel.h"
+
+#define BACKLOG 1024
+#define MAX_COUNT (1 << 20)
+
+static int choose_transport(struct ibx_endpoint_attr *attr, const struct ibv_device_attr *device)
+{
+	bool has_xrc = device->device_cap_flags & IBV_DEVICE_XRC;
+
+	if (attr->transport == IBX_TRANSPORT_AUTO)
+		attr->transport = has_xrc || attr->domain_path ? IBX_TRANSPORT_XRC :
+								 IBX_TRANSPORT_RC;
+	if (attr->transport == IBX_TRANSPORT_XRC)
+		return has_xrc ? 0 : fail(EOPNOTSUPP);
+	if (attr->transport != IBX_TRANSPORT_RC || attr->domain_path)
+		return fail(EINVAL);
+	return device->max_srq ? 0 : fail(EOPNOTSUPP);
+}
+
+static int settle(struct ibx_endpoint *endpoint)
+{
+	struct ibx_endpoint_attr *attr = &endpoint->attr;
+	struct ibv_device_attr device;
+	int error;
+
+	if (!attr->pd || (!attr->address && !attr->domain_path) ||
+	    (attr->greeting_length && !attr->greeting))
+		return fail(EINVAL);
+	if (attr->greeting_length > IBX_MAX_GREETING)
+		return fail(EMSGSIZE);
+	if (attr->address && !address_import(&endpoint->address, attr->address))
+		return fail(EAFNOSUPPORT);
+	error = ibv_query_device(attr->pd->context, &device);
+	if (error)
+		return fail(error);
+
+	attr->max_peers = attr->max_peers ?: 256;
+	attr->max_sends_each = attr->max_sends_each ?: 128;
+	attr->max_sends = attr->max_sends ?: 4096;
+	attr->max_receives = attr->max_receives ?: 16384;
+	attr->setup_timeout_ms = attr->setup_timeout_ms ?: 20000;
+	attr->keepalive_ms = attr->keepalive_ms ?: 1000;
+	if ((attr->max_peers | attr->max_sends_each | attr->max_sends | attr->max_receives) >
+	    2 * MAX_COUNT)
+		return fail(EINVAL);
+
+	if (attr->greeting_length)
+		memcpy(endpoint->greeting, attr->greeting, attr->greeting_length);
+	endpoint->receives_left = attr->max_receives;
+	endpoint->nr_own_slots = attr->max_peers * HELLOS_EACH;
+	endpoint->nr_slots = endpoint->nr_own_slots + attr->max_sends;
+	endpoint->nr_hello_receives = endpoint->nr_own_slots;
+	if (endpoint->nr_hello_receives > (uint32_t)device.max_srq_wr)
+		endpoint->nr_hello_receives = device.max_srq_wr;
+	return choose_transport(attr, &device);
+}
+
+static int watch(struct ibx_endpoint *endpoint, int fd)
+{
+	struct epoll_event interest = { .events = EPOLLIN, .data.fd = fd };
+
+	return fd < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) ?
+		       -1 :
+		       epoll_ctl(endpoint->epoll, EPOLL_CTL_ADD, fd, &interest);
+}
+
+static int open_descriptors(struct ibx_endpoint *endpoint)
+{
+	endpoint->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (endpoint->epoll < 0)
+		return -1;
+	endpoint->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (watch(endpoint, endpoint->timer))
+		return -1;
+	endpoint->notices = ibv_create_comp_channel(endpoint->attr.pd->context);
+	if (!endpoint->notices || watch(endpoint, endpoint->notices->fd))
+		return -1;
+	endpoint->cm = rdma_create_event_channel();
+	return endpoint->cm ? watch(endpoint, endpoint->cm->fd) : -1;
+}
+
+static int create_cq(struct ibx_endpoint *endpoint, struct ibv_cq **cq, uint32_t depth)
+{
+	*cq = ibv_create_cq(endpoint->attr.pd->context, depth, NULL, endpoint->notices, 0);
+	return *cq ? 0 : -1;
+}
+
+static int open_domain(struct ibx_endpoint *endpoint)
+{
+	const char *path = endpoint->attr.domain_path;
+	struct ibv_xrcd_init_attr attr = {
+		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
+		.fd = -1,
+		.oflags = O_CREAT,
+	};
+
+	if (!uses_xrc(endpoint))
+		return 0;
+	if (path) {
+		attr.fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
+		if (attr.fd < 0)
+			return -1;
+	}
+	endpoint->domain = ibv_open_xrcd(endpoint->attr.pd->context, &attr);
+	close_quietly(attr.fd);
+	return endpoint->domain ? 0 : -1;
+}
+
+/* On RC a lane leads to one SRQ, so an SRQ needs no number. */
+static int create_srq(struct ibx_endpoint *endpoint, struct own_srq *own, struct ibv_cq *cq,
+		      struct ibv_srq_attr size)
+{
+	struct ibv_srq_init_attr_ex xrc = {
+		.attr = size,
+		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
+			     IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
+		.srq_type = IBV_SRQT_XRC,
+		.pd = endpoint->attr.pd,
+		.xrcd = endpoint->domain,
+		.cq = cq,
+	};
+	struct ibv_srq_init_attr basic = { .attr = size };
+	int error;
+
+	own->number = 0;
+	own->srq = uses_xrc(endpoint) ? ibv_create_srq_ex(xrc.pd->context, &xrc) :
+					ibv_create_srq(xrc.pd, &basic);
+	if (!own->srq)
+		return -1;
+
+	error = uses_xrc(endpoint) ? ibv_get_srq_num(own->srq, &own->number) : 0;
+	if (!error)
+		return 0;
+	ibv_destroy_srq(own->srq);
+	own->srq = NULL;
+	return fail(error);
+}
+
+void endpoint_repost_hello(struct ibx_endpoint *endpoint, uint64_t index)
+{
+	struct ibv_sge sge = { (uintptr_t)endpoint->hellos[index], HELLO_SIZE,
+			       endpoint->hello_mr->lkey };
+	struct ibv_recv_wr wr = { .wr_id = index, .sg_list = &sge, .num_sge = 1 }, *bad;
+
+	/* It has room for each buffer, so this fails only with the device. */
+	ibv_post_srq_recv(endpoint->hello_srq.srq, &wr, &bad);
+}
+
+static int prepare_hellos(struct ibx_endpoint *endpoint)
+{
+	size_t count = endpoint->nr_hello_receives + endpoint->nr_own_slots;
+	struct ibv_srq_attr size = { .max_wr = endpoint->nr_hello_receives, .max_sge = 1 };
+
+	endpoint->hellos = calloc(count, HELLO_SIZE);
+	if (!endpoint->hellos)
+		return -1;
+	endpoint->hello_mr = ibv_reg_mr(endpoint->attr.pd, endpoint->hellos, count * HELLO_SIZE,
+					IBV_ACCESS_LOCAL_WRITE);
+	if (!endpoint->hello_mr ||
+	    create_srq(endpoint, &endpoint->hello_srq, endpoint->hello_cq, size))
+		return -1;
+	for (uint32_t i = 0; i < endpoint->nr_hello_receives; i++)
+		endpoint_repost_hello(endpoint, i);
+	return 0;
+}
+
+static int prepare_slots(struct ibx_endpoint *endpoint)
+{
+	endpoint->slots = calloc(endpoint->nr_slots, sizeof(*endpoint->slots));
+	if (!endpoint->slots)
+		return -1;
+
+	TAILQ_INIT(&endpoint->free_slots);
+	TAILQ_INIT(&endpoint->free_own_slots);
+	for (uint32_t i = 0; i < endpoint->nr_own_slots; i++)
+		TAILQ_INSERT_TAIL(&endpoint->free_own_slots, &endpoint->slots[i], link);
+	for (uint32_t i = endpoint->nr_own_slots; i < endpoint->nr_slots; i++)
+		TAILQ_INSERT_TAIL(&endpoint->free_slots, &endpoint->slots[i], link);
+	return 0;
+}
+
+static int start_listening(struct ibx_endpoint *endpoint)
+{
+	if (rdma_create_id(endpoint->cm, &endpoint->listener, NULL, RDMA_PS_TCP) ||
+	    rdma_bind_addr(endpoint->listener, &endpoint->address.any))
+		return -1;
+	if (!id_is_on(endpoint->listener, endpoint->attr.pd->context->device))
+		return fail(EXDEV);
+	endpoint->address.v4.sin_port = rdma_get_src_port(endpoint->listener);
+	return rdma_listen(endpoint->listener, BACKLOG);
+}
+
+static int start(struct ibx_endpoint *endpoint)
+{
+	if (settle(endpoint) || open_descriptors(endpoint) || open_domain(endpoint))
+		return -1;
+	if (create_cq(endpoint, &endpoint->send_cq, endpoint->nr_slots) ||
+	    create_cq(endpoint, &endpoint->recv_cq, endpoint->attr.max_receives) ||
+	    create_cq(endpoint, &endpoint->hello_cq, endpoint->nr_hello_receives))
+		return -1;
+	if (!endpoint->attr.address)
+		return 0;
+	return prepare_slots(endpoint) ?: prepare_hellos(endpoint) ?: start_listening(endpoint);
+}
+
+struct ibx_endpoint *ibx_create_endpoint(const struct ibx_endpoint_attr *attr, size_t size)
+{
+	struct ibx_endpoint *endpoint;
+
+	if (!attr)
+		return fail_null(EINVAL);
+	for (size_t i = sizeof(*attr); i < size; i++)
+		if (((const uint8_t *)attr)[i])
+			return fail_null(E2BIG);
+	endpoint = calloc(1, sizeof(*endpoint));
+	if (!endpoint)
+		return NULL;
+
+	pthread_mutex_init(&endpoint->lock, NULL);
+	copy_out(&endpoint->attr, sizeof(endpoint->attr), attr, size);
+	endpoint->epoll = -1;
+	endpoint->timer = -1;
+	if (!start(endpoint))
+		return endpoint;
+	ibx_destroy_endpoint(endpoint);
+	return NULL;
+}
+
+static void destroy_queues(struct ibx_endpoint *endpoint)
+{
+	struct ibv_cq *cqs[] = { endpoint->send_cq, endpoint->recv_cq, endpoint->hello_cq };
+
+	for (uint32_t i = 0; i < endpoint->nr_srqs; i++)
+		if (endpoint->srqs[i].srq)
+			ibv_destroy_srq(endpoint->srqs[i].srq);
+	if (endpoint->hello_srq.srq)
+		ibv_destroy_srq(endpoint->hello_srq.srq);
+	if (endpoint->hello_mr)
+		ibv_dereg_mr(endpoint->hello_mr);
+	for (size_t i = 0; i < ARRAY_SIZE(cqs); i++)
+		if (cqs[i])
+			ibv_destroy_cq(cqs[i]);
+	if (endpoint->domain)
+		ibv_close_xrcd(endpoint->domain);
+	if (endpoint->notices)
+		ibv_destroy_comp_channel(endpoint->notices);
+}
+
+void ibx_destroy_endpoint(struct ibx_endpoint *endpoint)
+{
+	int error = errno;
+
+	if (!endpoint)
+		return;
+
+	/* First, so that the peers that we hang up on find nobody to call back. */
+	if (endpoint->listener)
+		rdma_destroy_id(endpoint->listener);
+	while (!LIST_EMPTY(&endpoint->peers))
+		peer_free(LIST_FIRST(&endpoint->peers));
+	destroy_queues(endpoint);
+	if (endpoint->cm)
+		rdma_destroy_event_channel(endpoint->cm);
+	close_quietly(endpoint->timer);
+	close_quietly(endpoint->epoll);
+	pthread_mutex_destroy(&endpoint->lock);
+	free(endpoint->srqs);
+	free(endpoint->hellos);
+	free(endpoint->slots);
+	free(endpoint->events);
+	free(endpoint);
+	errno = error;
+}
+
+int ibx_query_endpoint(struct ibx_endpoint *endpoint, struct ibx_endpoint_info *info, size_t size)
+{
+	struct ibx_endpoint_info known = {};
+
+	if (!endpoint || !info)
+		return fail(EINVAL);
+
+	pthread_mutex_lock(&endpoint->lock);
+	memcpy(&known.address, &endpoint->address, sizeof(endpoint->address));
+	known.transport = endpoint->attr.transport;
+	known.nr_srqs = endpoint->nr_srqs;
+	known.nr_peers = endpoint->nr_peers;
+	known.nr_qps = endpoint->nr_qps;
+	pthread_mutex_unlock(&endpoint->lock);
+	copy_out(info, size, &known, sizeof(known));
+	return 0;
+}
+
+/* With @size.max_wr 0, it is another process's @number. */
+static int add_srq(struct ibx_endpoint *endpoint, struct ibv_srq_attr size, uint32_t number)
+{
+	struct own_srq *srqs;
+
+	if (endpoint->nr_srqs == IBX_MAX_SRQS || size.max_wr > endpoint->receives_left)
+		return fail(ENOSPC);
+	srqs = reallocarray(endpoint->srqs, endpoint->nr_srqs + 1, sizeof(*srqs));
+	if (!srqs)
+		return -1;
+
+	endpoint->srqs = srqs;
+	srqs[endpoint->nr_srqs] = (struct own_srq){ NULL, number };
+	if (size.max_wr && create_srq(endpoint, &srqs[endpoint->nr_srqs], endpoint->recv_cq, size))
+		return -1;
+	endpoint->receives_left -= size.max_wr;
+	/* The next poll tells the peers. */
+	if (endpoint->nr_peers)
+		endpoint_wake_at(endpoint, now_ms());
+	return endpoint->nr_srqs++;
+}
+
+static int add_srq_locked(struct ibx_endpoint *endpoint, struct ibv_srq_attr size, uint32_t number)
+{
+	int index;
+
+	pthread_mutex_lock(&endpoint->lock);
+	index = add_srq(endpoint, size, number);
+	pthread_mutex_unlock(&endpoint->lock);
+	return index;
+}
+
+int ibx_endpoint_add_srq(struct ibx_endpoint *endpoint, uint32_t depth, uint32_t max_sge)
+{
+	if (!endpoint || !depth || !max_sge)
+		return fail(EINVAL);
+	return add_srq_locked(endpoint,
+			      (struct ibv_srq_attr){ .max_wr = depth, .max_sge = max_sge }, 0);
+}
+
+int ibx_endpoint_adopt_srq(struct ibx_endpoint *endpoint, uint32_t srq_num)
+{
+	if (!endpoint || srq_num >> 24)
+		return fail(EINVAL);
+	return uses_xrc(endpoint) ? add_srq_locked(endpoint, (struct ibv_srq_attr){}, srq_num) :
+				    fail(EOPNOTSUPP);
+}
+
+struct ibv_srq *ibx_endpoint_srq(struct ibx_endpoint *endpoint, uint32_t index)
+{
+	struct ibv_srq *srq;
+
+	if (!endpoint)
+		return fail_null(EINVAL);
+	pthread_mutex_lock(&endpoint->lock);
+	srq = index < endpoint->nr_srqs ? endpoint->srqs[index].srq : NULL;
+	pthread_mutex_unlock(&endpoint->lock);
+	return srq ?: fail_null(ERANGE);
+}

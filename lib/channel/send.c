@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Sends: the application's, which may have to wait for a lane, and the library's own. */
+#include <string.h>
+
+#include "channel.h"
+
+#define SEND_FLAGS (IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_FENCE)
+
+static struct slot *take_slot(struct ibx_peer *peer, enum slot_kind kind)
+{
+	struct ibx_endpoint *endpoint = peer->endpoint;
+	bool own = kind != SLOT_SEND;
+	struct slot_list *pool = own ? &endpoint->free_own_slots : &endpoint->free_slots;
+	uint32_t *count = own ? &peer->nr_hellos : &peer->nr_sends;
+	struct slot *slot = TAILQ_FIRST(pool);
+
+	if (!slot || *count == (own ? HELLOS_EACH : endpoint->attr.max_sends_each))
+		return fail_null(own ? EAGAIN : ENOMEM);
+
+	TAILQ_REMOVE(pool, slot, link);
+	++*count;
+	slot->peer = peer;
+	slot->lane = NULL;
+	slot->kind = kind;
+	return slot;
+}
+
+/* For one that is on no list. */
+static void free_slot(struct slot *slot)
+{
+	struct ibx_peer *peer = slot->peer;
+	bool own = slot->kind != SLOT_SEND;
+	struct slot_list *pool = own ? &peer->endpoint->free_own_slots :
+				       &peer->endpoint->free_slots;
+
+	--*(own ? &peer->nr_hellos : &peer->nr_sends);
+	slot->peer = NULL;
+	slot->generation++;
+	TAILQ_INSERT_HEAD(pool, slot, link);
+}
+
+static void finish(struct slot_list *list, struct slot *slot, enum ibv_wc_status status)
+{
+	if (slot->kind == SLOT_SEND && (slot->signaled || status))
+		endpoint_report(slot->peer->endpoint,
+				(struct ibx_channel_event){ .type = IBX_CHANNEL_SENT,
+							    .status = status,
+							    .peer = slot->peer,
+							    .wr_id = slot->wr_id });
+	TAILQ_REMOVE(list, slot, link);
+	free_slot(slot);
+}
+
+/* Each is signalled, which is how its slot comes back. On success it is on the posted list. */
+static int post(struct lane *lane, struct slot *slot, struct ibv_send_wr wr, uint32_t srq_num)
+{
+	struct ibv_send_wr *bad;
+	int error;
+
+	wr.wr_id = (uint64_t)slot->generation << 32 | (slot - lane->peer->endpoint->slots);
+	wr.next = NULL;
+	wr.send_flags |= IBV_SEND_SIGNALED;
+	wr.qp_type.xrc.remote_srqn = srq_num;
+	error = ibv_post_send(lane->qp, &wr, &bad);
+	if (error)
+		return fail(error < 0 ? -error : error);
+
+	slot->lane = lane;
+	TAILQ_INSERT_TAIL(&lane->peer->posted, slot, link);
+	return 0;
+}
+
+/* @hello is NULL for a nudge. EAGAIN if there is no slot. */
+static int send_own(struct lane *lane, const struct hello *hello)
+{
+	struct ibx_endpoint *endpoint = lane->peer->endpoint;
+	struct slot *slot = take_slot(lane->peer, hello ? SLOT_HELLO : SLOT_NUDGE);
+	struct ibv_sge sge = { .lkey = endpoint->hello_mr->lkey };
+	struct ibv_send_wr wr = { .sg_list = &sge,
+				  .num_sge = 1,
+				  .opcode = hello ? IBV_WR_SEND : IBV_WR_RDMA_WRITE };
+	uint8_t *bytes;
+
+	if (!slot)
+		return -1;
+
+	bytes = endpoint->hellos[endpoint->nr_hello_receives + (slot - endpoint->slots)];
+	sge.addr = (uintptr_t)bytes;
+	sge.length = hello ? hello_write(bytes, hello) : 0;
+	if (!post(lane, slot, wr, lane->peer->control_srq))
+		return 0;
+	free_slot(slot);
+	return fail(ECONNRESET);
+}
+
+int send_hello(struct ibx_peer *peer, const struct hello *hello)
+{
+	return send_own(peer->control, hello);
+}
+
+int send_nudge(struct lane *lane)
+{
+	return send_own(lane, NULL);
+}
+
+/* For an SRQ that is known. NULL if it has no lane yet. */
+static struct lane *lane_to(struct ibx_peer *peer, uint32_t srq)
+{
+	return uses_xrc(peer->endpoint) ? peer->control : peer->data_lanes[srq];
+}
+
+static int try_queued(struct ibx_peer *peer, struct slot *slot)
+{
+	struct lane *lane;
+
+	if (slot->srq >= peer->total_srqs)
+		finish(&peer->queued, slot, IBV_WC_REM_INV_REQ_ERR);
+	if (slot->srq >= peer->nr_srqs)
+		return 0;
+
+	lane = lane_to(peer, slot->srq);
+	if (!lane) {
+		peer->data_lanes[slot->srq] = lane_open(peer, slot->srq);
+		return peer->data_lanes[slot->srq] ? 0 : -1;
+	}
+	if (!lane->ready)
+		return 0;
+
+	TAILQ_REMOVE(&peer->queued, slot, link);
+	if (!post(lane, slot, slot->wr, peer->srqs[slot->srq]))
+		return 0;
+	TAILQ_INSERT_HEAD(&peer->queued, slot, link);
+	return fail(ECONNRESET);
+}
+
+/* Sends to one SRQ keep their order. */
+int send_queued(struct ibx_peer *peer)
+{
+	struct slot *next;
+
+	for (struct slot *slot = TAILQ_FIRST(&peer->queued); slot; slot = next) {
+		next = TAILQ_NEXT(slot, link);
+		if (try_queued(peer, slot))
+			return -1;
+	}
+	return 0;
+}
+
+/* Returns the peer, unless the slot was flushed before. */
+struct ibx_peer *send_completed(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
+{
+	struct slot *slot = &endpoint->slots[(uint32_t)wc->wr_id];
+	struct ibx_peer *peer = slot->peer;
+
+	if (!peer || !slot->lane || slot->generation != wc->wr_id >> 32)
+		return NULL;
+	finish(&peer->posted, slot, wc->status);
+	return peer;
+}
+
+void send_flush(struct ibx_peer *peer)
+{
+	while (!TAILQ_EMPTY(&peer->posted))
+		finish(&peer->posted, TAILQ_FIRST(&peer->posted), IBV_WC_WR_FLUSH_ERR);
+	while (!TAILQ_EMPTY(&peer->queued))
+		finish(&peer->queued, TAILQ_FIRST(&peer->queued), IBV_WC_WR_FLUSH_ERR);
+}
+
+static int check(const struct ibx_peer *peer, uint32_t srq, const struct ibv_send_wr *wr)
+{
+	bool immediate = wr->opcode == IBV_WR_SEND_WITH_IMM ||
+			 wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+
+	if ((wr->opcode != IBV_WR_SEND && wr->opcode != IBV_WR_RDMA_WRITE && !immediate) ||
+	    wr->send_flags & ~SEND_FLAGS || (immediate && id_is_iwarp(peer->endpoint->listener)))
+		return fail(EOPNOTSUPP);
+	if (wr->num_sge < 0 || wr->num_sge > IBX_MAX_PEER_SGE)
+		return fail(EINVAL);
+	return srq >= (peer->state == IBX_PEER_CONNECTED ? peer->total_srqs : IBX_MAX_SRQS) ?
+		       fail(ERANGE) :
+		       0;
+}
+
+static void enqueue(struct ibx_peer *peer, struct slot *slot, const struct ibv_send_wr *wr)
+{
+	slot->wr = *wr;
+	slot->wr.sg_list = slot->sges;
+	for (int i = 0; i < wr->num_sge; i++)
+		slot->sges[i] = wr->sg_list[i];
+	TAILQ_INSERT_TAIL(&peer->queued, slot, link);
+
+	/* From here on the outcome comes as an event. */
+	if (peer_start(peer))
+		peer_fail(peer, errno);
+	else
+		peer_advance(peer);
+	if (peer->endpoint->first_event < peer->endpoint->nr_events)
+		endpoint_wake_at(peer->endpoint, now_ms());
+}
+
+static int send_one(struct ibx_peer *peer, uint32_t srq, const struct ibv_send_wr *wr)
+{
+	struct slot *slot = check(peer, srq, wr) ? NULL : take_slot(peer, SLOT_SEND);
+	struct lane *lane;
+
+	if (!slot)
+		return -1;
+
+	slot->srq = srq;
+	slot->wr_id = wr->wr_id;
+	slot->signaled = wr->send_flags & IBV_SEND_SIGNALED;
+	/* A lane that is ready has nothing queued. */
+	lane = peer->state == IBX_PEER_CONNECTED && srq < peer->nr_srqs ? lane_to(peer, srq) : NULL;
+	if (!lane || !lane->ready || post(lane, slot, *wr, peer->srqs[srq]))
+		enqueue(peer, slot, wr);
+	return 0;
+}
+
+int ibx_peer_send(struct ibx_peer *peer, uint32_t srq, struct ibv_send_wr *wr,
+		  struct ibv_send_wr **bad_wr)
+{
+	if (!peer)
+		return fail(EINVAL);
+
+	pthread_mutex_lock(&peer->endpoint->lock);
+	while (wr && !send_one(peer, srq, wr))
+		wr = wr->next;
+	pthread_mutex_unlock(&peer->endpoint->lock);
+	if (wr && bad_wr)
+		*bad_wr = wr;
+	return wr ? -1 : 0;
+}

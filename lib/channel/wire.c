@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <assert.h>
+#include <endian.h>
+#include <string.h>
+
+#include "wire.h"
+
+/* "IBX", and the version. */
+#define MAGIC 0x49425801
+#define MAX_SRQ_NUMBER 0xffffff
+
+struct wire_offer {
+	uint32_t magic;
+	uint8_t transport;
+	uint8_t greeting_length;
+	uint16_t port;
+	uint64_t session;
+	uint32_t number;
+	uint32_t reserved;
+	uint8_t greeting[IBX_MAX_GREETING];
+};
+
+struct wire_hello {
+	uint32_t magic;
+	uint32_t total;
+	uint32_t first;
+	uint32_t count;
+	uint32_t known;
+	uint32_t reserved;
+	uint32_t srqs[SRQS_IN_HELLO];
+};
+
+static_assert(sizeof(struct wire_offer) == OFFER_SIZE, "no holes");
+static_assert(sizeof(struct wire_hello) == HELLO_SIZE, "no holes");
+
+size_t offer_write(uint8_t bytes[OFFER_SIZE], const struct offer *offer)
+{
+	struct wire_offer wire = {
+		.magic = htobe32(MAGIC),
+		.transport = offer->transport,
+		.greeting_length = offer->greeting_length,
+		.port = htobe16(offer->port),
+		.session = htobe64(offer->session),
+		.number = htobe32(offer->number),
+	};
+
+	memcpy(wire.greeting, offer->greeting, offer->greeting_length);
+	memcpy(bytes, &wire, sizeof(wire));
+	return sizeof(wire);
+}
+
+/* InfiniBand pads private data, so it may be longer. */
+bool offer_read(struct offer *offer, const void *bytes, size_t size)
+{
+	struct wire_offer wire;
+
+	if (!bytes || size < sizeof(wire))
+		return false;
+
+	memcpy(&wire, bytes, sizeof(wire));
+	*offer = (struct offer){
+		.transport = wire.transport,
+		.port = be16toh(wire.port),
+		.number = be32toh(wire.number),
+		.session = be64toh(wire.session),
+		.greeting_length = wire.greeting_length,
+	};
+	memcpy(offer->greeting, wire.greeting, sizeof(offer->greeting));
+	return be32toh(wire.magic) == MAGIC && offer->greeting_length <= IBX_MAX_GREETING &&
+	       offer->port;
+}
+
+size_t hello_write(uint8_t bytes[HELLO_SIZE], const struct hello *hello)
+{
+	size_t size = offsetof(struct wire_hello, srqs) + hello->count * sizeof(uint32_t);
+	struct wire_hello wire = {
+		.magic = htobe32(MAGIC),
+		.total = htobe32(hello->total),
+		.first = htobe32(hello->first),
+		.count = htobe32(hello->count),
+		.known = htobe32(hello->known),
+	};
+
+	for (uint32_t i = 0; i < hello->count; i++)
+		wire.srqs[i] = htobe32(hello->srqs[i]);
+	memcpy(bytes, &wire, size);
+	return size;
+}
+
+bool hello_read(struct hello *hello, const void *bytes, size_t size)
+{
+	const size_t header_size = offsetof(struct wire_hello, srqs);
+	struct wire_hello wire;
+
+	if (size < header_size || size > sizeof(wire))
+		return false;
+
+	memcpy(&wire, bytes, size);
+	hello->total = be32toh(wire.total);
+	hello->first = be32toh(wire.first);
+	hello->count = be32toh(wire.count);
+	hello->known = be32toh(wire.known);
+	if (be32toh(wire.magic) != MAGIC || hello->count > SRQS_IN_HELLO ||
+	    size != header_size + hello->count * sizeof(uint32_t))
+		return false;
+
+	for (uint32_t i = 0; i < hello->count; i++) {
+		hello->srqs[i] = be32toh(wire.srqs[i]);
+		if (hello->srqs[i] > MAX_SRQ_NUMBER)
+			return false;
+	}
+	return hello->total <= IBX_MAX_SRQS && hello->first <= hello->total &&
+	       hello->count <= hello->total - hello->first;
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* What endpoints say to each other. On the wire all numbers are big-endian. */
+#ifndef IBX_WIRE_H
+#define IBX_WIRE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <infiniband/annex.h>
+
+/* The most private data that rdma_cm takes on InfiniBand. */
+#define OFFER_SIZE 56
+#define HELLO_SIZE 256
+#define SRQS_IN_HELLO 58
+/* The lane that carries hellos and, on XRC, everything. */
+#define CONTROL_LANE UINT32_MAX
+
+/* The private data of a request, a reply or a reject. */
+struct offer {
+	uint8_t transport;
+	/* That the sender's endpoint listens on. */
+	uint16_t port;
+	/* In a request the lane; in a reply the SRQ for hellos; in a reject an enum refusal. */
+	uint32_t number;
+	/* Grows each time that the sender starts afresh with this peer. */
+	uint64_t session;
+	uint8_t greeting_length;
+	uint8_t greeting[IBX_MAX_GREETING];
+};
+
+enum refusal {
+	REFUSED_PROTOCOL = 1,
+	REFUSED_TRANSPORT = 2,
+	REFUSED_FULL = 3,
+	REFUSED_STALE = 4,
+};
+
+/* A part of the sender's list of SRQs. With no SRQs it acknowledges, or keeps alive. */
+struct hello {
+	uint32_t total;
+	uint32_t first;
+	uint32_t count;
+	/* How many of the receiver's SRQs the sender knows. */
+	uint32_t known;
+	uint32_t srqs[SRQS_IN_HELLO];
+};
+
+/* The first of each pair returns the size; the second whether the bytes are well formed. */
+size_t offer_write(uint8_t bytes[OFFER_SIZE], const struct offer *offer);
+bool offer_read(struct offer *offer, const void *bytes, size_t size);
+size_t hello_write(uint8_t bytes[HELLO_SIZE], const struct hello *hello);
+bool hello_read(struct hello *hello, const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * rdma_cm picks a device by the source address. Which one it picks differs
+ * between RoCE, iWARP and IPoIB, VLANs and bonds, and kernels; so each of the
+ * host's addresses is bound for a moment, to see.
+ */
+#include <netdb.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lookup.h"
+
+struct lookup {
+	struct ibx_hints hints;
+	/* The device's addresses. */
+	struct local_address *sources;
+	int nr_sources;
+	struct rdma_addrinfo *results, **end;
+	/* Why there is no result so far. */
+	int error;
+};
+
+static bool has_guid(struct rdma_cm_id *id, __be64 guid)
+{
+	struct ibv_gid_entry gid;
+
+	return ibv_get_device_guid(id->verbs->device) == guid ||
+	       (!ibv_query_gid_ex(id->verbs, id->port_num, 0, &gid, 0) &&
+		gid.gid_type == IBV_GID_TYPE_IB && !id_is_iwarp(id) &&
+		gid.gid.global.interface_id == guid);
+}
+
+static bool suits(struct rdma_cm_id *id, const struct ibx_hints *hints)
+{
+	return id->verbs && (!hints->device || id_is_on(id, hints->device)) &&
+	       (!hints->port || id->port_num == hints->port) &&
+	       (!hints->guid || has_guid(id, hints->guid));
+}
+
+static int keep_suitable(struct lookup *lookup, struct rdma_event_channel *channel, int count)
+{
+	for (int i = 0; i < count; i++) {
+		struct local_address *source = &lookup->sources[i];
+		struct rdma_cm_id *id;
+
+		if (lookup->hints.family && lookup->hints.family != source->address.any.sa_family)
+			continue;
+		if (rdma_create_id(channel, &id, NULL, RDMA_PS_TCP))
+			return -1;
+		if (!rdma_bind_addr(id, &source->address.any) && suits(id, &lookup->hints))
+			lookup->sources[lookup->nr_sources++] = *source;
+		rdma_destroy_id(id);
+	}
+	return 0;
+}
+
+static int find_sources(struct lookup *lookup)
+{
+	int count = list_local_addresses(&lookup->sources), ret;
+	struct rdma_event_channel *channel = count < 0 ? NULL : rdma_create_event_channel();
+
+	if (!channel)
+		return -1;
+	ret = keep_suitable(lookup, channel, count);
+	rdma_destroy_event_channel(channel);
+	return ret;
+}
+
+static struct sockaddr *copy_of(const union ip_address *address, socklen_t *size)
+{
+	void *copy = malloc(address_size(address));
+
+	*size = address_size(address);
+	return copy ? memcpy(copy, address, *size) : NULL;
+}
+
+/* Laid out as rdma_freeaddrinfo() expects. @to is NULL for a passive result. */
+static int add_result(struct lookup *lookup, const union ip_address *from,
+		      const union ip_address *to)
+{
+	struct rdma_addrinfo *result = calloc(1, sizeof(*result));
+	const struct ibx_hints *hints = &lookup->hints;
+	bool datagram = hints->qp_type == IBV_QPT_UD || hints->port_space == RDMA_PS_UDP;
+
+	if (!result)
+		return -1;
+	*lookup->end = result;
+	lookup->end = &result->ai_next;
+
+	result->ai_flags = hints->flags;
+	result->ai_family = from->any.sa_family;
+	result->ai_qp_type = hints->qp_type ?: datagram ? IBV_QPT_UD : IBV_QPT_RC;
+	result->ai_port_space = hints->port_space ?: datagram ? RDMA_PS_UDP : RDMA_PS_TCP;
+	result->ai_src_addr = copy_of(from, &result->ai_src_len);
+	if (to)
+		result->ai_dst_addr = copy_of(to, &result->ai_dst_len);
+	return result->ai_src_addr && (result->ai_dst_addr || !to) ? 0 : -1;
+}
+
+static bool in_scope(const struct local_address *source, const union ip_address *address)
+{
+	if (address_nearness(&source->address, address) < 0 ||
+	    address_is_link_local(&source->address) != address_is_link_local(address))
+		return false;
+	return !address_is_link_local(address) || !address->v6.sin6_scope_id ||
+	       address->v6.sin6_scope_id == source->ifindex;
+}
+
+static int add_passive(struct lookup *lookup, const union ip_address *wanted)
+{
+	for (int i = 0; i < lookup->nr_sources; i++) {
+		union ip_address address = lookup->sources[i].address;
+
+		if (address_is_wildcard(wanted) ? address.any.sa_family != wanted->any.sa_family :
+						  !in_scope(&lookup->sources[i], wanted) ||
+							  !address_same_host(&address, wanted))
+			continue;
+		/* Both families keep the port in the same place. */
+		address.v4.sin_port = wanted->v4.sin_port;
+		if (add_result(lookup, &address, NULL))
+			return -1;
+	}
+	return 0;
+}
+
+static int nearer_first(const void *a, const void *b, void *target)
+{
+	return address_nearness(&((const struct local_address *)b)->address, target) -
+	       address_nearness(&((const struct local_address *)a)->address, target);
+}
+
+/* One result, but for a link-local address with no scope: that may be on any link. */
+static int add_active(struct lookup *lookup, union ip_address *target)
+{
+	qsort_r(lookup->sources, lookup->nr_sources, sizeof(*lookup->sources), nearer_first,
+		target);
+
+	for (int i = 0; i < lookup->nr_sources; i++) {
+		const struct local_address *source = &lookup->sources[i];
+		union ip_address scoped = *target;
+
+		if (!in_scope(source, target))
+			continue;
+		lookup->error = ENETUNREACH;
+		if (address_is_link_local(target))
+			scoped.v6.sin6_scope_id = source->ifindex;
+		if (address_is_wildcard(target) || !route_exists(source, &scoped))
+			continue;
+		if (add_result(lookup, &source->address, &scoped))
+			return -1;
+		if (!address_is_link_local(target) || target->v6.sin6_scope_id)
+			break;
+	}
+	return 0;
+}
+
+static int add_all(struct lookup *lookup, const struct addrinfo *names)
+{
+	union ip_address address;
+
+	for (; names; names = names->ai_next)
+		if (address_import(&address, names->ai_addr) &&
+		    (lookup->hints.flags & RAI_PASSIVE ? add_passive(lookup, &address) :
+							 add_active(lookup, &address)))
+			return -1;
+	return lookup->results ? 0 : fail(lookup->error);
+}
+
+static int count_devices_with(__be64 guid)
+{
+	struct ibv_device **list = ibv_get_device_list(NULL);
+	int count = 0;
+
+	for (int i = 0; list && list[i]; i++)
+		count += ibv_get_device_guid(list[i]) == guid;
+	if (list)
+		ibv_free_device_list(list);
+	return count;
+}
+
+/* Leaves the PD's device in the hints. */
+static int settle_device(struct lookup *lookup)
+{
+	struct ibx_hints *hints = &lookup->hints;
+
+	if (hints->pd && hints->device &&
+	    ibv_get_device_index(hints->device) != ibv_get_device_index(hints->pd->context->device))
+		return fail(EINVAL);
+	if (hints->pd)
+		hints->device = hints->pd->context->device;
+	if (!hints->guid || (hints->device && ibv_get_device_guid(hints->device) == hints->guid))
+		return 0;
+
+	switch (count_devices_with(hints->guid)) {
+	case 0:
+		/* It may yet be a port's. */
+		lookup->error = ENODEV;
+		return 0;
+	case 1:
+		return hints->device ? fail(EINVAL) : 0;
+	default:
+		return fail(ENOTUNIQ);
+	}
+}
+
+static int resolve_name(const char *node, const char *service, const struct ibx_hints *hints,
+			struct addrinfo **names)
+{
+	struct addrinfo wanted = {
+		.ai_flags = (hints->flags & RAI_PASSIVE ? AI_PASSIVE : 0) |
+			    (hints->flags & RAI_NUMERICHOST ? AI_NUMERICHOST : 0),
+		.ai_family = hints->family,
+		.ai_socktype = SOCK_STREAM,
+	};
+
+	if (hints->flags & ~(RAI_PASSIVE | RAI_NUMERICHOST) ||
+	    (!node && !(hints->flags & RAI_PASSIVE)))
+		return fail(EINVAL);
+	if (hints->family && hints->family != AF_INET && hints->family != AF_INET6)
+		return fail(EAFNOSUPPORT);
+
+	switch (getaddrinfo(node, service ?: "0", &wanted, names)) {
+	case 0:
+		return 0;
+	case EAI_SYSTEM:
+		return -1;
+	case EAI_MEMORY:
+		return fail(ENOMEM);
+	case EAI_AGAIN:
+		return fail(EAGAIN);
+	default:
+		return fail(ENXIO);
+	}
+}
+
+int ibx_getaddrinfo(const char *node, const char *service, const struct ibx_hints *hints,
+		    struct rdma_addrinfo **results)
+{
+	struct lookup lookup = { .end = &lookup.results, .error = EADDRNOTAVAIL };
+	struct addrinfo *names;
+	int ret;
+
+	if (hints)
+		lookup.hints = *hints;
+	if (!results)
+		return fail(EINVAL);
+	if (settle_device(&lookup) || resolve_name(node, service, &lookup.hints, &names))
+		return -1;
+
+	ret = find_sources(&lookup);
+	if (lookup.nr_sources)
+		lookup.error = EADDRNOTAVAIL;
+	ret = ret ?: add_all(&lookup, names);
+	freeaddrinfo(names);
+	free(lookup.sources);
+	if (ret)
+		rdma_freeaddrinfo(lookup.results);
+	else
+		*results = lookup.results;
+	return ret;
+}
+
+void ibx_freeaddrinfo(struct rdma_addrinfo *results)
+{
+	rdma_freeaddrinfo(results);
+}

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* From a result of ibx_getaddrinfo() to a connected QP. */
+#include <stdlib.h>
+
+#include "lookup.h"
+
+#define RESOLVE_TIMEOUT_MS 2000
+#define BACKLOG 1024
+#define READS_IN_FLIGHT 16
+
+struct ep {
+	struct ibx_ep public;
+	struct ibv_pd *pd;
+	struct ibv_qp_init_attr attr;
+};
+
+void ibx_destroy_ep(struct ibx_ep *ep)
+{
+	int error = errno;
+
+	if (!ep)
+		return;
+	/* Destroying the ID tells the peer, without waiting for its answer. */
+	if (ep->id)
+		rdma_destroy_id(ep->id);
+	if (ep->qp)
+		ibv_destroy_qp(ep->qp);
+	free(ep);
+	errno = error;
+}
+
+static int add_qp(struct ep *ep)
+{
+	struct ibv_qp_init_attr attr = ep->attr;
+
+	if (!id_is_on(ep->public.id, ep->pd->context->device))
+		return fail(EXDEV);
+	attr.qp_type = IBV_QPT_RC;
+	ep->public.qp = ibv_create_qp(ep->pd, &attr);
+	return ep->public.qp ? qp_start(ep->public.id, ep->public.qp) : -1;
+}
+
+static int start(struct ep *ep, const struct rdma_addrinfo *address)
+{
+	struct rdma_cm_id *id;
+
+	if (rdma_create_id(NULL, &ep->public.id, NULL, address->ai_port_space))
+		return -1;
+	id = ep->public.id;
+
+	if (!(address->ai_flags & RAI_PASSIVE))
+		return rdma_resolve_addr(id, address->ai_src_addr, address->ai_dst_addr, RESOLVE_TIMEOUT_MS) ?:
+			       rdma_resolve_route(id, RESOLVE_TIMEOUT_MS) ?:
+									    add_qp(ep);
+	if (rdma_bind_addr(id, address->ai_src_addr))
+		return -1;
+	return id_is_on(id, ep->pd->context->device) ? rdma_listen(id, BACKLOG) : fail(EXDEV);
+}
+
+static struct ep *allocate(struct ibv_pd *pd, const struct ibv_qp_init_attr *attr)
+{
+	struct ep *ep = malloc(sizeof(*ep));
+
+	if (ep)
+		*ep = (struct ep){ .pd = pd, .attr = *attr };
+	return ep;
+}
+
+struct ibx_ep *ibx_create_ep(const struct rdma_addrinfo *address, struct ibv_pd *pd,
+			     const struct ibv_qp_init_attr *attr)
+{
+	struct ep *ep;
+
+	if (!address || !pd || !attr || !attr->send_cq || !attr->recv_cq)
+		return fail_null(EINVAL);
+	if (address->ai_qp_type != IBV_QPT_RC || (attr->qp_type && attr->qp_type != IBV_QPT_RC))
+		return fail_null(EOPNOTSUPP);
+
+	ep = allocate(pd, attr);
+	if (ep && !start(ep, address))
+		return &ep->public;
+	ibx_destroy_ep((struct ibx_ep *)ep);
+	return NULL;
+}
+
+struct ibx_ep *ibx_get_request(struct ibx_ep *public)
+{
+	struct ep *listener = (struct ep *)public;
+	struct ep *ep = listener && !public->qp ? allocate(listener->pd, &listener->attr) :
+						  fail_null(EINVAL);
+
+	if (ep && !rdma_get_request(public->id, &ep->public.id) && !add_qp(ep))
+		return &ep->public;
+	ibx_destroy_ep((struct ibx_ep *)ep);
+	return NULL;
+}
+
+static uint8_t at_most(int limit, uint8_t wanted)
+{
+	return wanted < limit ? wanted : limit;
+}
+
+/* @usual gives the depths if @given is NULL. */
+static int settle(struct ibx_ep *ep, const struct rdma_conn_param *given,
+		  const struct rdma_conn_param *usual, struct rdma_conn_param *param)
+{
+	struct ibv_device_attr device;
+	int error = ibv_query_device(ep->qp->context, &device);
+
+	if (error)
+		return fail(error);
+
+	*param = given ? *given :
+			 (struct rdma_conn_param){
+				 .responder_resources = usual->responder_resources,
+				 .initiator_depth = usual->initiator_depth,
+				 .retry_count = 7,
+				 .rnr_retry_count = 7,
+			 };
+	param->responder_resources = at_most(device.max_qp_rd_atom, param->responder_resources);
+	param->initiator_depth = at_most(device.max_qp_init_rd_atom, param->initiator_depth);
+	param->qp_num = ep->qp->qp_num;
+	param->srq = !!ep->qp->srq;
+	return 0;
+}
+
+int ibx_connect(struct ibx_ep *ep, const struct rdma_conn_param *given)
+{
+	const struct rdma_conn_param usual = { .responder_resources = READS_IN_FLIGHT,
+					       .initiator_depth = READS_IN_FLIGHT };
+	struct rdma_conn_param param;
+	struct rdma_cm_event *reply;
+	int ret;
+
+	if (!ep || !ep->qp)
+		return fail(EINVAL);
+	if (settle(ep, given, &usual, &param) || rdma_connect(ep->id, &param))
+		return -1;
+	if (id_is_iwarp(ep->id))
+		return 0;
+
+	reply = ep->id->event;
+	ret = reply->event == RDMA_CM_EVENT_CONNECT_RESPONSE ? qp_finish(ep->id, ep->qp, &param) :
+							       fail(ECONNRESET);
+	return ret ?: rdma_establish(ep->id);
+}
+
+int ibx_accept(struct ibx_ep *ep, const struct rdma_conn_param *given)
+{
+	struct rdma_conn_param param;
+
+	if (!ep || !ep->qp || !ep->id->event ||
+	    ep->id->event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
+		return fail(EINVAL);
+	return settle(ep, given, &ep->id->event->param.conn, &param) ?:
+		       qp_finish(ep->id, ep->qp, &param)	     ?:
+								       rdma_accept(ep->id, &param);
+}
