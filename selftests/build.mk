@@ -4,12 +4,13 @@ KSELFTEST_DIR ?= $(KDIR)/../source/tools/testing/selftests
 SELFTESTDIR ?= $(LIBDIR)/ib_annex/selftests
 
 # selftests/iomem/data.c becomes iomem_data.
-TEST_SUITES := iomem share trap ucm
+TEST_SUITES := iomem peer share trap ucm
 TEST_PROGRAMS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.c, \
 	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.c)))
 TEST_SCRIPTS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.sh, \
 	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.sh)))
 TESTS_COMMON := $(BUILD)/obj/selftests/common.a
+XRC_LAYER := $(BUILD)/selftests/libxrclayer.so
 
 # The harness defines functions without prototypes.
 $(BUILD)/obj/selftests/%.o: USER_CFLAGS += -isystem $(KSELFTEST_DIR) -Wno-missing-prototypes
@@ -17,6 +18,10 @@ $(BUILD)/obj/selftests/%.o: USER_CFLAGS += -isystem $(KSELFTEST_DIR) -Wno-missin
 $(TESTS_COMMON): $(call objects,selftests/common/*.c)
 	rm -f $@
 	$(AR) rcs $@ $^
+
+$(XRC_LAYER): $(call objects,selftests/xrc/*.c selftests/common/machine.c tools/common/device.c)
+	@mkdir -p $(@D)
+	$(LINK) -shared -libverbs -ldl
 
 define suite_rules
 $$(BUILD)/selftests/$(1)_%: $$(BUILD)/obj/selftests/$(1)/%.o $$(TESTS_COMMON) $$(TOOLS_COMMON) \
@@ -33,11 +38,11 @@ $(call objects,$(TEST_SUITES:%=selftests/%/*.c)): | $(KSELFTEST_DIR)/kselftest_h
 $(KSELFTEST_DIR)/kselftest_harness.h:
 	$(error Set KSELFTEST_DIR to tools/testing/selftests of a kernel source tree, 6.12 or later)
 
-selftests: $(TEST_PROGRAMS) $(TEST_SCRIPTS)
+selftests: $(TEST_PROGRAMS) $(TEST_SCRIPTS) $(XRC_LAYER)
 
 install-selftests: selftests
 	install -D -t $(DESTDIR)$(SELFTESTDIR) $(TEST_PROGRAMS) $(TEST_SCRIPTS) selftests/run
-	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) selftests/common/*.sh
+	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) selftests/common/*.sh $(XRC_LAYER)
 
 # Never installed: they map any memory that root names.
 test-modules: $(KDIR)/Makefile

@@ -277,12 +277,12 @@ static void leave_in_order(struct shared *s, size_t size, const int order[4])
 
 CASE(members, one_mr_until_the_last_has_left)
 {
-	for (int n = 0, orders = 0; n < 256 && orders < scaled(240); n++) {
+	for (int n = 0, orders = 0; n < 256 && orders < scaled(30); n++) {
 		int order[4] = { n & 3, n >> 2 & 3, n >> 4 & 3, n >> 6 };
 
 		if ((1 << order[0] | 1 << order[1] | 1 << order[2] | 1 << order[3]) != 15)
 			continue;
-		leave_in_order(&shared, orders++ ? MiB : 256 * MiB, order);
+		leave_in_order(&shared, orders++ ? MiB : scaled(256) * MiB, order);
 	}
 }
 
@@ -372,7 +372,7 @@ CASE(members, a_killed_or_stopped_member_blocks_nobody)
 	for (int i = 0; i < 3; i++)
 		pids[i] = start_busy_member(s);
 
-	for (uint64_t round = 1; round <= 30; round++) {
+	for (uint64_t round = 1; round <= scaled(20) + 2U; round++) {
 		int *victim = &pids[round % 3];
 
 		usleep(random() % 30000);

@@ -91,11 +91,15 @@ static double microseconds_each(const struct way *way, int window)
 	return median(samples, SAMPLES);
 }
 
+/* How many requests each worker has outstanding. It makes each by a call of its own. */
+static int in_flight;
+
 static void work_in_group(__attribute__((unused)) int sock)
 {
-	for (int i = 0; i < MESSAGES; i++) {
-		group_post(IBV_WR_RDMA_WRITE);
-		complete(&by_group, 1);
+	for (int sent = 0; sent < MESSAGES; sent += in_flight) {
+		for (int i = 0; i < in_flight; i++)
+			group_post(IBV_WR_RDMA_WRITE);
+		complete(&by_group, in_flight);
 	}
 }
 
@@ -103,19 +107,26 @@ static void work_through_owner(int sock)
 {
 	char request[SIZE] = {};
 
-	for (int i = 0; i < MESSAGES; i++)
-		MUST(write(sock, request, SIZE) == SIZE && read(sock, request, 1) == 1);
+	for (int sent = 0; sent < MESSAGES; sent += in_flight) {
+		for (int i = 0; i < in_flight; i++)
+			MUST(write(sock, request, SIZE) == SIZE);
+		for (int i = 0; i < in_flight; i++)
+			MUST(read(sock, request, 1) == 1);
+	}
 }
 
-/* Posts for each worker that asks, and tells it of the completion. */
+/* Posts what the workers have asked for, and tells them of each completion. */
 static void own_the_qp(struct pollfd *workers)
 {
 	for (int served = 0; served < WORKERS * MESSAGES;) {
-		int count = 0, asking[WORKERS];
+		int count = 0, asking[WINDOW];
 
 		MUST(poll(workers, WORKERS, -1) > 0);
 		for (int i = 0; i < WORKERS; i++) {
-			if (workers[i].revents && read(workers[i].fd, native.bytes, SIZE) == SIZE) {
+			for (int n = 0;
+			     workers[i].revents && n < in_flight &&
+			     recv(workers[i].fd, native.bytes, SIZE, MSG_DONTWAIT) == SIZE;
+			     n++) {
 				native_post(IBV_WR_RDMA_WRITE);
 				asking[count++] = workers[i].fd;
 			}
@@ -204,8 +215,12 @@ int main(int argc, char **argv)
 	       1e3 / microseconds_each(&by_verbs, WINDOW), "/ms", AT_LEAST, 0.9);
 	report(device, "latency: shared QP / native", microseconds_each(&by_group, 1),
 	       microseconds_each(&by_verbs, 1), "us", AT_MOST, 1.2);
+	in_flight = WINDOW / WORKERS;
 	report(device, "rate of four processes: shared QP / through an owner",
 	       rate_of_workers(work_in_group), rate_of_workers(work_through_owner), "/ms", AT_LEAST,
 	       1.5);
+	in_flight = 1;
+	report(device, "the same, each waiting for each request", rate_of_workers(work_in_group),
+	       rate_of_workers(work_through_owner), "/ms", FOR_INFORMATION, 0);
 	return 0;
 }

@@ -18,6 +18,7 @@ struct invocation {
 	bool json;
 	bool explain;
 	bool datagram;
+	bool channels;
 	/* From --count, or 0. */
 	uint32_t repeat;
 	int count;
@@ -36,6 +37,19 @@ const char *backend_name(uint32_t backend);
 const char *trap_error(int error);
 
 int list_groups(struct ibv_device **devices, json_object *groups);
+
+int selfcheck_channels(const struct invocation *call);
+
+/* checklist.c */
+struct checklist {
+	/* NULL unless the output is JSON. */
+	json_object *steps;
+	bool failed;
+};
+
+struct checklist checklist_start(const struct invocation *call);
+bool checklist_record(struct checklist *list, const char *name, bool passed, const char *detail);
+int checklist_end(struct checklist *list, const char *device);
 
 /* names.c */
 const char *device_name(struct ibv_device **devices, int index);

@@ -28,9 +28,9 @@ static const struct command {
 	  command_ls },
 	{ "run", "[--explain] [--] COMMAND [ARGUMENT...]",
 	  "let an unmodified program register I/O memory", "+he", 1, INT_MAX, command_run },
-	{ "selfcheck", "[--json] [--datagram] DEVICE [FILE]",
-	  "move data through I/O memory; it overwrites, then restores, 64 KiB of FILE", "hjd", 1, 2,
-	  command_selfcheck },
+	{ "selfcheck", "[--json] [--datagram | --channels] DEVICE [FILE]",
+	  "move data through I/O memory; it overwrites, then restores, 64 KiB of FILE", "hjdC", 1,
+	  2, command_selfcheck },
 	{ "traps", "[--json] [DEVICE[/PORT]] [TRAP...] [GID...]",
 	  "print a line for each trap, by default 64 to 67 on all ports", "hj", 0, INT_MAX,
 	  command_traps },
@@ -53,9 +53,13 @@ static int print_command_usage(const struct command *command, int status)
 static int run(const struct command *command, int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "json", no_argument, NULL, 'j' },	{ "explain", no_argument, NULL, 'e' },
-		{ "datagram", no_argument, NULL, 'd' }, { "count", required_argument, NULL, 'c' },
-		{ "help", no_argument, NULL, 'h' },	{},
+		{ "json", no_argument, NULL, 'j' },
+		{ "explain", no_argument, NULL, 'e' },
+		{ "datagram", no_argument, NULL, 'd' },
+		{ "count", required_argument, NULL, 'c' },
+		{ "channels", no_argument, NULL, 'C' },
+		{ "help", no_argument, NULL, 'h' },
+		{},
 	};
 	struct invocation call = {};
 	int option;
@@ -77,6 +81,7 @@ static int run(const struct command *command, int argc, char **argv)
 		call.json |= option == 'j';
 		call.explain |= option == 'e';
 		call.datagram |= option == 'd';
+		call.channels |= option == 'C';
 	}
 
 	call.count = argc - optind;

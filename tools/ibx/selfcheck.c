@@ -23,8 +23,7 @@
 #define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
 
 struct check {
-	json_object *steps;
-	bool failed;
+	struct checklist list;
 	bool datagram;
 	struct ibv_pd *pd;
 	struct pair pair;
@@ -42,20 +41,7 @@ struct check {
 
 static bool record(struct check *check, const char *name, bool passed, const char *detail)
 {
-	json_object *step;
-
-	check->failed |= !passed;
-	if (!check->steps) {
-		printf("%-6s %s%s%s\n", passed ? "ok" : "FAILED", name, detail ? ": " : "",
-		       detail ?: "");
-		return passed;
-	}
-	step = json_object_new_object();
-	json_add_text(step, "name", name);
-	json_add_bool(step, "passed", passed);
-	json_add_text(step, "detail", detail);
-	json_object_array_add(check->steps, step);
-	return passed;
+	return checklist_record(&check->list, name, passed, detail);
 }
 
 /* Some devices' memory takes aligned words only, which memcpy() does not promise. */
@@ -186,9 +172,14 @@ int command_selfcheck(const struct invocation *call)
 {
 	static struct check check;
 	struct ibv_context *context;
-	json_object *top;
 	sigset_t all;
 
+	if (call->channels && (call->datagram || call->count > 1)) {
+		complain("--channels takes neither --datagram nor a file");
+		return EXIT_USAGE;
+	}
+	if (call->channels)
+		return selfcheck_channels(call);
 	if (ibx_revocation_fd() < 0)
 		return complain_of_node();
 	context = open_device_named(call->args[0]);
@@ -203,16 +194,8 @@ int command_selfcheck(const struct invocation *call)
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
 	check.datagram = call->datagram;
-	check.steps = call->json ? json_object_new_array() : NULL;
+	check.list = checklist_start(call);
 	if (connect_qps(&check))
 		check_all(&check);
-
-	if (call->json) {
-		top = json_object_new_object();
-		json_add_text(top, "device", call->args[0]);
-		json_add_bool(top, "passed", !check.failed);
-		json_object_object_add(top, "steps", check.steps);
-		json_print(top);
-	}
-	return check.failed;
+	return checklist_end(&check.list, call->args[0]);
 }
