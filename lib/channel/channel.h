@@ -26,6 +26,7 @@
 /* A peer has at most a part, an acknowledgement and a few keep-alives on their way. */
 #define HELLOS_EACH 8
 #define SILENT_KEEPALIVES 4
+#define MIN_KEEPALIVE_MS 10
 #define NUDGES 3
 #define LANE_BUCKETS 256
 
@@ -96,6 +97,8 @@ struct ibx_peer {
 	uint32_t *srqs;
 	uint32_t nr_srqs, total_srqs;
 	int64_t last_heard;
+	/* Since the last look at the clock. On XRC its keep-alives wait behind that data. */
+	bool sent_data;
 
 	/* What we have told it. */
 	uint32_t srqs_sent, srqs_acknowledged;
@@ -121,7 +124,7 @@ struct ibx_endpoint {
 	int64_t timer_due;
 	/* Whether anybody sleeps on it, and so needs the CQs armed. */
 	bool sleeps, armed;
-	unsigned int busy_polls;
+	struct timespec last_tick;
 	struct rdma_event_channel *cm;
 	struct rdma_cm_id *listener;
 	struct ibv_comp_channel *notices;

@@ -128,6 +128,7 @@ static struct rdma_conn_param propose(struct ibx_endpoint *endpoint, const struc
 		.transport = endpoint->attr.transport,
 		.port = be16toh(endpoint->address.v4.sin_port),
 		.number = number,
+		.keepalive_ms = endpoint->attr.keepalive_ms,
 		.session = lane ? lane->peer->session : 0,
 		.greeting_length = lane ? endpoint->attr.greeting_length : 0,
 	};

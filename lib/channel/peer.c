@@ -2,6 +2,7 @@
 /* A peer: its sessions, its hellos, and its clock. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "channel.h"
@@ -192,9 +193,12 @@ static int say_hello(struct ibx_peer *peer)
 	return 0;
 }
 
+/* Often enough for the less patient of the two. */
 static int64_t keepalive_due(const struct ibx_peer *peer)
 {
-	return peer->last_hello + peer->endpoint->attr.keepalive_ms;
+	return peer->last_hello +
+	       MAX(MIN(peer->endpoint->attr.keepalive_ms, peer->offer.keepalive_ms),
+		   MIN_KEEPALIVE_MS);
 }
 
 static int64_t deadline_of(const struct ibx_peer *peer)
@@ -225,6 +229,8 @@ void peer_advance(struct ibx_peer *peer)
 	if (peer->state == IBX_PEER_CONNECTING && peer->control->ready && peer->greeted &&
 	    peer->nr_srqs == peer->total_srqs) {
 		peer->state = IBX_PEER_CONNECTED;
+		/* Until now it had no reason to send keep-alives. */
+		peer->last_heard = now_ms();
 		endpoint_report(peer->endpoint,
 				(struct ibx_channel_event){ .type = IBX_CHANNEL_UP, .peer = peer });
 	}
@@ -257,6 +263,9 @@ void peer_keep_time(struct ibx_peer *peer, int64_t now)
 
 	if (peer->state == IBX_PEER_IDLE)
 		return;
+	if (peer->sent_data)
+		peer->last_heard = now;
+	peer->sent_data = false;
 	if (now >= deadline_of(peer)) {
 		peer_fail(peer, ETIMEDOUT);
 		return;

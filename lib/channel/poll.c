@@ -8,12 +8,11 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
+#include <time.h>
 
 #include "channel.h"
 
 #define BATCH 32
-/* Under load the descriptors are looked at this rarely, which keeps system calls off the path. */
-#define BUSY_POLLS 64
 
 void endpoint_report(struct ibx_endpoint *endpoint, struct ibx_channel_event event)
 {
@@ -76,6 +75,8 @@ static void take_receive(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
 			});
 	if (peer && wc->status)
 		note(peer, ECONNRESET);
+	else if (peer)
+		peer->sent_data = true;
 }
 
 /* One that is too long for its buffer has failed in the device. */
@@ -193,13 +194,35 @@ static bool has_events(const struct ibx_endpoint *endpoint)
 	return endpoint->first_event < endpoint->nr_events;
 }
 
+/* Under load the descriptors are served once a tick, which keeps system calls off the path. */
+static bool tick_has_passed(struct ibx_endpoint *endpoint)
+{
+	struct timespec now, last = endpoint->last_tick;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	endpoint->last_tick = now;
+	return now.tv_nsec != last.tv_nsec || now.tv_sec != last.tv_sec;
+}
+
+static void forget_taken_events(struct ibx_endpoint *endpoint)
+{
+	endpoint->nr_events -= endpoint->first_event;
+	if (endpoint->nr_events)
+		memmove(endpoint->events, endpoint->events + endpoint->first_event,
+			endpoint->nr_events * sizeof(*endpoint->events));
+	endpoint->first_event = 0;
+}
+
 static void make_progress(struct ibx_endpoint *endpoint)
 {
-	endpoint->first_event = 0;
-	endpoint->nr_events = 0;
+	bool ticked = tick_has_passed(endpoint);
+
+	if (has_events(endpoint) && !ticked)
+		return;
+	forget_taken_events(endpoint);
 	endpoint_drain(endpoint);
 	act(endpoint);
-	if (has_events(endpoint) && ++endpoint->busy_polls % BUSY_POLLS)
+	if (has_events(endpoint) && !ticked)
 		return;
 
 	serve_descriptors(endpoint);
@@ -214,8 +237,7 @@ static int take_events(struct ibx_endpoint *endpoint, struct ibx_channel_event *
 {
 	size_t count;
 
-	if (!has_events(endpoint))
-		make_progress(endpoint);
+	make_progress(endpoint);
 	if (endpoint->event_lost) {
 		endpoint->event_lost = false;
 		return fail(ENOBUFS);

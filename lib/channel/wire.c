@@ -16,7 +16,7 @@ struct wire_offer {
 	uint16_t port;
 	uint64_t session;
 	uint32_t number;
-	uint32_t reserved;
+	uint32_t keepalive_ms;
 	uint8_t greeting[IBX_MAX_GREETING];
 };
 
@@ -42,6 +42,7 @@ size_t offer_write(uint8_t bytes[OFFER_SIZE], const struct offer *offer)
 		.port = htobe16(offer->port),
 		.session = htobe64(offer->session),
 		.number = htobe32(offer->number),
+		.keepalive_ms = htobe32(offer->keepalive_ms),
 	};
 
 	memcpy(wire.greeting, offer->greeting, offer->greeting_length);
@@ -62,6 +63,7 @@ bool offer_read(struct offer *offer, const void *bytes, size_t size)
 		.transport = wire.transport,
 		.port = be16toh(wire.port),
 		.number = be32toh(wire.number),
+		.keepalive_ms = be32toh(wire.keepalive_ms),
 		.session = be64toh(wire.session),
 		.greeting_length = wire.greeting_length,
 	};

@@ -25,6 +25,7 @@ struct offer {
 	uint32_t number;
 	/* Grows each time that the sender starts afresh with this peer. */
 	uint64_t session;
+	uint32_t keepalive_ms;
 	uint8_t greeting_length;
 	uint8_t greeting[IBX_MAX_GREETING];
 };

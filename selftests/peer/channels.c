@@ -239,6 +239,26 @@ CASE(channels, a_peer_that_stops_or_restarts_is_reported_and_reconnected)
 	EXPECT_EQ(0, node_info(node).nr_qps);
 }
 
+/* The busy one always has an event to take, and the patient one would speak once an hour. */
+CASE(channels, a_busy_and_patient_peer_keeps_alive_for_an_impatient_one)
+{
+	struct node *impatient =
+		open_with((struct ibx_endpoint_attr){ .keepalive_ms = 1000 }, 1, 1);
+	struct node *busy = open_with((struct ibx_endpoint_attr){ .keepalive_ms = 3600000 }, 1, 60);
+
+	for (int i = 0; i < 60; i++)
+		ASSERT_EQ(0, node_send(impatient, node_peer(impatient, &busy->address), 0, i));
+	RUN_UNTIL(impatient, busy, busy->received);
+	while (busy->received < 60 && !impatient->downs) {
+		usleep(100000);
+		node_step(busy, 0);
+		while (node_step(impatient, 0))
+			continue;
+	}
+	EXPECT_EQ(0, impatient->downs + busy->downs);
+	EXPECT_EQ(59, busy->last.number);
+}
+
 static void start_and_stall(struct sockaddr_storage *parent)
 {
 	struct node *node = open_with((struct ibx_endpoint_attr){}, 1, 1);
@@ -297,7 +317,10 @@ static void *impose(void *data)
 	uint32_t offer[14] = { htonl(0x49425801),
 			       htonl((xrc ? 1 : 2) << 24 |
 				     ntohs(rdma_get_src_port(self->listener->id))),
-			       0, htonl(++self->session), ~0U };
+			       0,
+			       htonl(++self->session),
+			       ~0U,
+			       ~0U };
 	struct rdma_conn_param param = { offer, sizeof(offer), .retry_count = 7,
 					 .rnr_retry_count = 7 };
 	struct ibv_sge sge = { (uintptr_t)self->hello, self->size, mr->lkey };
@@ -458,8 +481,11 @@ CASE(lossy, both_send_first_at_the_same_moment)
 	EXPECT_GT(lan_packets_lost(), 0);
 	EXPECT_EQ(descriptors, count_descriptors());
 	EXPECT_EQ(0, shell("[ $(rdma resource show cm_id | grep -c 'pid %d ') = 2 ]", getpid()));
-	EXPECT_EQ(0,
-		  shell("[ $(rdma resource show qp | grep -c 'pid %d ') = 0 ]", getpid()) && !xrc);
+	/* The layer keeps QPs of its own. */
+	if (!xrc)
+		EXPECT_EQ(
+			0,
+			shell("qps=$(rdma resource show qp link lan2/1) && ! echo $qps | grep pid"));
 }
 
 TEST_HARNESS_MAIN

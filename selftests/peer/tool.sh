@@ -24,8 +24,11 @@ xrc_is_used_where_there_is_some()
 
 a_device_without_an_address_is_named()
 {
-	need IBX_TEST_FABRIC
-	expect_output 1 'FAILED find an IP address.*no such address' ibx selfcheck --channels hca0
+	need IBX_TEST_DISPOSABLE
+	ip link add bare type dummy
+	trap 'rdma link delete bare; ip link delete bare' EXIT
+	rdma link add bare type rxe netdev bare
+	expect_output 1 'FAILED find an IP address.*no such address' ibx selfcheck --channels bare
 }
 
 the_module_is_not_needed()

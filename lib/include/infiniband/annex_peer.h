@@ -54,7 +54,7 @@ struct ibx_ep *ibx_get_request(struct ibx_ep *listener);
 int ibx_connect(struct ibx_ep *ep, const struct rdma_conn_param *param);
 int ibx_accept(struct ibx_ep *ep, const struct rdma_conn_param *param);
 
-/* Disconnects or rejects, and destroys the QP. */
+/* Disconnects or rejects, and destroys the QP. Answer a listener's requests before it goes. */
 void ibx_destroy_ep(struct ibx_ep *ep);
 
 enum ibx_transport {
@@ -70,11 +70,11 @@ enum ibx_transport {
 /* In brackets, what 0 stands for. */
 struct ibx_endpoint_attr {
 	struct ibv_pd *pd;
-	const struct sockaddr
-		*address; /* one of the device's; NULL if it only has SRQs in a shared domain */
+	/* One of the device's; NULL if it only has SRQs in a shared domain. */
+	const struct sockaddr *address;
 	uint32_t transport; /* enum ibx_transport */
-	const char *
-		domain_path; /* XRC: a file that names a domain, to share it with other processes */
+	/* XRC: a file that names a domain, to share it with other processes. */
+	const char *domain_path;
 	uint32_t max_peers; /* [256] */
 	uint32_t max_sends_each; /* queued or in flight to one peer [128] */
 	uint32_t max_sends; /* to all together [4096] */
@@ -114,7 +114,10 @@ int ibx_endpoint_adopt_srq(struct ibx_endpoint *endpoint, uint32_t srq_num);
 /* The one handle for that address. It connects nothing, and lasts until ibx_close_peer(). */
 struct ibx_peer *ibx_endpoint_peer(struct ibx_endpoint *endpoint, const struct sockaddr *address);
 
-/* Its sends complete as flushed. */
+/*
+ * Its sends complete as flushed. A handle that came in an event also counts
+ * against max_peers until it is closed. Events already taken still point to it.
+ */
 void ibx_close_peer(struct ibx_peer *peer);
 
 /*
