@@ -20,6 +20,7 @@ $(KDIR)/Makefile:
 include config.mk
 include lib/build.mk
 include tools/build.mk
+include man/build.mk
 include selftests/build.mk
 
 demo check bench lint:
