@@ -22,6 +22,7 @@ include lib/build.mk
 include tools/build.mk
 include man/build.mk
 include selftests/build.mk
+include packaging/build.mk
 
 demo check bench lint:
 	@selftests/vm/$@

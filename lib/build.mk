@@ -13,15 +13,16 @@ PRELOAD := $(BUILD)/lib/libibannex-preload.so
 
 $(PRELOAD): $(call objects,lib/preload/*.c) lib/preload/preload.map $(LIBANNEX)
 	$(LINK) -shared -Wl,-z,defs,--version-script=lib/preload/preload.map \
-		-L$(@D) -libannex -Wl,-rpath,'$$ORIGIN' -ldl
+		-L$(@D) -libannex $(call runpath,) -ldl
 
 LIBIBCM := $(BUILD)/lib/libibcm.so
 
 $(LIBIBCM).1: $(call objects,lib/libibcm/*.c) lib/libibcm/libibcm.map $(LIBANNEX)
 	$(LINK) -shared -Wl,-soname,$(@F),-z,defs,--version-script=lib/libibcm/libibcm.map \
-		-L$(@D) -libannex -Wl,-rpath,'$$ORIGIN'
+		-L$(@D) -libannex $(call runpath,)
 
-user: $(LIBANNEX) $(PRELOAD) $(LIBIBCM)
+user: libraries
+libraries: $(LIBANNEX) $(PRELOAD) $(LIBIBCM)
 
 install-user: install-lib
 install-lib: user
@@ -35,4 +36,4 @@ install-lib: user
 		lib/libibannex.pc.in >$(DESTDIR)$(LIBDIR)/pkgconfig/libibannex.pc
 	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
 
-.PHONY: install-lib
+.PHONY: libraries install-lib
