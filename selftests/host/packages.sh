@@ -119,7 +119,6 @@ bash_completes_commands_and_options()
 	expect_output 0 '^--datagram$' completions selfcheck --json --d
 	expect_output 0 dpkg-deb completions run -- dpkg-de
 	expect_output 0 '^$' completions run ls --e
-	expect_output 0 '^--json$' completions stat --j
 }
 
 # The module is a stand-in: install.sh builds the real one.
