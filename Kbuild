@@ -3,7 +3,8 @@ obj-m := ib_annex.o
 
 ib_annex-y := kernel/main.o kernel/node.o
 ib_annex-y += $(addprefix kernel/core/, \
-	account.o cdev.o device.o file.o ioctl.o kernel_pd.o nexthop.o queue.o uverbs.o)
+	account.o cdev.o counters.o device.o file.o ioctl.o kernel_pd.o nexthop.o queue.o \
+	trace.o uverbs.o)
 ib_annex-y += $(addprefix kernel/compat/, arch.o pfnmap.o rxe.o)
 ib_annex-y += $(addprefix kernel/iomem/, \
 	dmabuf.o dmamap.o iomem.o list.o loopback.o pagemap.o pci.o pd.o phys.o range.o \

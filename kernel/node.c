@@ -5,6 +5,7 @@
 #include <linux/module.h>
 #include <rdma/ib_ushare.h>
 
+#include "core/counters.h"
 #include "iomem/iomem.h"
 #include "node.h"
 #include "share/share.h"
@@ -90,6 +91,7 @@ static struct miscdevice node = {
 
 int __init annex_misc_init(void)
 {
+	node.groups = annex_counter_groups();
 	return misc_register(&node);
 }
 

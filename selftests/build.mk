@@ -4,7 +4,7 @@ KSELFTEST_DIR ?= $(KDIR)/../source/tools/testing/selftests
 SELFTESTDIR ?= $(LIBDIR)/ib_annex/selftests
 
 # selftests/iomem/data.c becomes iomem_data.
-TEST_SUITES := iomem peer share trap ucm
+TEST_SUITES := abuse iomem peer share trap ucm
 TEST_PROGRAMS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.c, \
 	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.c)))
 TEST_SCRIPTS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.sh, \
@@ -33,6 +33,9 @@ $$(BUILD)/selftests/$(1)_%: selftests/$(1)/%.sh
 	install -D $$< $$@
 endef
 $(foreach suite,$(TEST_SUITES),$(eval $(call suite_rules,$(suite))))
+
+$(BUILD)/selftests/abuse_fuzz: $(call objects,selftests/fuzz/*.c)
+$(BUILD)/selftests/abuse_wire: $(call objects,lib/channel/wire.c selftests/fuzz/engine.c)
 
 $(call objects,$(TEST_SUITES:%=selftests/%/*.c)): | $(KSELFTEST_DIR)/kselftest_harness.h
 $(KSELFTEST_DIR)/kselftest_harness.h:

@@ -8,6 +8,7 @@
 #include <rdma/ib_verbs.h>
 
 #include "core/account.h"
+#include "core/counters.h"
 
 static unsigned int max_regions = 65536;
 module_param(max_regions, uint, 0644);
@@ -125,8 +126,10 @@ int annex_charge_within(struct annex_account *account, enum annex_resource resou
 	s64 used = atomic64_read(&account->used[resource]);
 
 	do {
-		if (amount > limit || (u64)used > limit - amount)
+		if (amount > limit || (u64)used > limit - amount) {
+			annex_count(ANNEX_LIMITS_REACHED);
 			return -EDQUOT;
+		}
 	} while (!atomic64_try_cmpxchg(&account->used[resource], &used, used + amount));
 	return 0;
 }

@@ -11,6 +11,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "core/counters.h"
 #include "core/queue.h"
 
 #define MIN_DEPTH 2
@@ -100,6 +101,8 @@ bool annex_queue_post(struct annex_queue *queue, const void *event)
 	else
 		queue->lost++;
 	spin_unlock_irqrestore(&queue->lock, flags);
+	if (!room)
+		annex_count(ANNEX_EVENTS_LOST);
 	wake_up_interruptible_poll(&queue->wait, EPOLLIN | EPOLLRDNORM);
 	return room;
 }
@@ -110,6 +113,7 @@ void annex_queue_drop(struct annex_queue *queue)
 	spin_lock_irq(&queue->lock);
 	queue->lost++;
 	spin_unlock_irq(&queue->lock);
+	annex_count(ANNEX_EVENTS_LOST);
 	wake_up_interruptible_poll(&queue->wait, EPOLLIN | EPOLLRDNORM);
 }
 

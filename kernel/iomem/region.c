@@ -17,6 +17,8 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
+#include "core/counters.h"
+#include "core/trace.h"
 #include "iomem/pci.h"
 #include "iomem/phys.h"
 #include "iomem/region.h"
@@ -132,6 +134,8 @@ static void revoke_locked(struct annex_region *region, enum ib_annex_revocation 
 	if (!fence(region, why))
 		return;
 
+	annex_count(ANNEX_REGIONS_REVOKED);
+	trace_annex_revoke(region->id, why);
 	reap_later(region);
 	if (region->revoked)
 		region->revoked(region->owner);
@@ -245,6 +249,9 @@ int annex_region_commit(struct annex_region *region, struct annex_device *device
 		region->state = ANNEX_LIVE;
 		region->bound = true;
 		summarise(region, device);
+		annex_count(ANNEX_REGIONS_REGISTERED);
+		trace_annex_register(region->id, region->summary.device_index, region->range.length,
+				     region->range.nr_runs);
 	}
 	mutex_unlock(&region->lock);
 	return ret;

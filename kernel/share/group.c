@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <linux/slab.h>
 
+#include "core/counters.h"
 #include "share/internal.h"
 
 /* A group is here for as long as it may hold anything on its device. */
@@ -240,6 +241,7 @@ static struct share_group *create_on(struct ib_device *ibdev, struct file *name)
 		path_get(&group->name);
 		hash_add(names, &group->name_node, (unsigned long)file_inode(name));
 	}
+	annex_count(ANNEX_GROUPS_CREATED);
 	return group;
 }
 

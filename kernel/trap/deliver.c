@@ -4,6 +4,8 @@
 #include <linux/uaccess.h>
 #include <rdma/ib_user_mad.h>
 
+#include "core/counters.h"
+#include "core/trace.h"
 #include "trap/port.h"
 
 static_assert(offsetof(struct ib_utrap_record, mad) == sizeof(struct ib_user_mad_hdr));
@@ -126,9 +128,14 @@ static void deliver_to(struct trap_port *port, u16 trap, struct trap_event *even
 
 void annex_trap_deliver(struct trap_port *port, struct trap_event *event)
 {
+	const struct ib_utrap_notice *notice = trap_notice(event);
+
 	lockdep_assert_held(&port->lock);
+	annex_count(ANNEX_TRAPS_RECEIVED);
+	trace_annex_trap(port->ibdev->index, port->number, be16_to_cpu(notice->trap),
+			 notice->details + IB_UTRAP_DETAILS_GID_OFFSET);
 	port->serial++;
-	deliver_to(port, be16_to_cpu(trap_notice(event)->trap), event);
+	deliver_to(port, be16_to_cpu(notice->trap), event);
 	deliver_to(port, IB_UTRAP_ANY, event);
 }
 

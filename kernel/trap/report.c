@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 #include <rdma/ib_sa.h>
 
+#include "core/counters.h"
 #include "trap/sa.h"
 
 /* The MAD layer logs each attempt to take a method that has an owner. */
@@ -137,10 +138,12 @@ static void report_arrived(struct ib_mad_agent *agent, struct ib_mad_send_buf *u
 		mutex_unlock(&sa->port->lock);
 		annex_trap_event_put(event);
 	}
-	if (from_sm)
+	if (from_sm) {
 		answer_soon(sa, report);
-	else
-		ib_free_recv_mad(report);
+		return;
+	}
+	annex_count(ANNEX_REPORTS_REFUSED);
+	ib_free_recv_mad(report);
 }
 
 int annex_sa_start_listening(struct trap_port *port)

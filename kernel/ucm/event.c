@@ -4,6 +4,8 @@
 #include <linux/slab.h>
 #include <linux/srcu.h>
 
+#include "core/counters.h"
+#include "core/trace.h"
 #include "ucm/internal.h"
 
 /* One connection makes at most seven. */
@@ -154,6 +156,8 @@ static void post(struct ucm_id *id, struct ucm_event *event)
 	event->record.id = id->handle;
 	list_add_tail(&event->id_node, &id->events);
 	id->nr_events++;
+	annex_count(ANNEX_CM_EVENTS);
+	trace_annex_cm_event(id->handle, event->record.type, event->record.code);
 	annex_queue_chain(&id->file->queue, &event->queue_node);
 }
 

@@ -2,11 +2,13 @@
 #ifndef TESTS_COMMAND_H
 #define TESTS_COMMAND_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 /* 0, or the errno. */
 int ioctl_error(int fd, unsigned long number, void *args);
-/* What every command does with odd sizes, unknown flags and bad pointers. */
+int ioctl32_error(int fd, unsigned long number, void *args, size_t size);
+/* What every command does with odd sizes, unknown flags, bad pointers and a 32-bit caller. */
 void check_command_rules(int fd, unsigned long number, uint32_t size);
 
 #endif

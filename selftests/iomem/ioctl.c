@@ -72,6 +72,17 @@ CASE(raw, sizes_flags_and_pointers)
 }
 
 /* The teardown would find the PD busy. */
+CASE(raw, a_32_bit_caller_registers)
+{
+	struct ibv_mr mr = { .addr = self->buffer.addr };
+
+	ASSERT_EQ(0,
+		  ioctl32_error(self->fd, IB_ANNEX_REG_MR, &self->request, sizeof(self->request)));
+	mr.rkey = self->request.out_rkey;
+	check_peer_write(&self->rig, extent_of(&mr, 0, PAGE), &self->buffer, 0);
+	EXPECT_EQ(0, destroy(self->fd, self->request.out_region_id));
+}
+
 CASE(raw, failed_reply_leaves_no_region)
 {
 	void *page = mmap(NULL, PAGE, PROT_RW, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -449,11 +449,11 @@ CASE(lossy, both_send_first_at_the_same_moment)
 {
 	struct node *a = node_open("lan2", "10.77.0.2", 0, (struct ibx_endpoint_attr){});
 	struct node *b = node_open("lan3", "10.77.0.3", 0, (struct ibx_endpoint_attr){});
-	int descriptors = 0;
+	int rounds = scaled(getenv("IBX_TEST_BRIEF") ? 100 : 1000), descriptors = 0;
 
 	node_add_srqs(a, 1, 2);
 	node_add_srqs(b, 1, 2);
-	for (int round = 1; round <= scaled(1000); round++) {
+	for (int round = 1; round <= rounds; round++) {
 		struct ibx_peer *to_b = node_peer(a, &b->address),
 				*to_a = node_peer(b, &a->address);
 

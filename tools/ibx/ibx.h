@@ -31,6 +31,7 @@ int command_info(const struct invocation *call);
 int command_ls(const struct invocation *call);
 int command_run(const struct invocation *call);
 int command_selfcheck(const struct invocation *call);
+int command_stat(const struct invocation *call);
 int command_traps(const struct invocation *call);
 
 const char *backend_name(uint32_t backend);

@@ -31,6 +31,7 @@ static const struct command {
 	{ "selfcheck", "[--json] [--datagram | --channels] DEVICE [FILE]",
 	  "move data through I/O memory; it overwrites, then restores, 64 KiB of FILE", "hjdC", 1,
 	  2, command_selfcheck },
+	{ "stat", "[--json]", "show the module's counters", "hj", 0, 0, command_stat },
 	{ "traps", "[--json] [DEVICE[/PORT]] [TRAP...] [GID...]",
 	  "print a line for each trap, by default 64 to 67 on all ports", "hj", 0, INT_MAX,
 	  command_traps },

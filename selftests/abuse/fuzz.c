@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Runs the fuzzer on all nodes, as an unprivileged user, and sees that nothing is left. */
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <kselftest_harness.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include <rdma/ib_ucm.h>
+#include <rdma/ib_ushare.h>
+
+#include "selftests/common/command.h"
+#include "selftests/common/fabric.h"
+#include "selftests/common/share.h"
+#include "selftests/fuzz/fuzz.h"
+#include "tools/common/device.h"
+
+#define THREADS 4
+#define A_DAY 86400
+
+static struct fuzz_world world;
+static atomic_bool enough;
+
+static const struct {
+	unsigned long first, last;
+} commands[] = {
+	{ IB_ANNEX_QUERY_DEVICE, IB_ANNEX_QUERY_SHARING },
+	{ IB_UTRAP_QUERY_PORT, IB_UTRAP_QUERY_SUBSCRIPTION },
+	{ IB_UCM_QUERY_DEVICE, IB_UCM_SUBMIT },
+	{ IB_USHARE_JOIN, IB_USHARE_POLL_CQ },
+};
+
+/* 0 once each has both worked and been refused. */
+static unsigned long untried_command(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		for (unsigned long number = commands[i].first; number <= commands[i].last; number++)
+			if (!world.passed[_IOC_NR(number)] || !world.refused[_IOC_NR(number)])
+				return number;
+	return 0;
+}
+
+static long setting(const char *name, long usual)
+{
+	return getenv(name) ? strtol(getenv(name), NULL, 0) : usual;
+}
+
+/* Only the kernel knows a PD's number, so try them in turn. */
+static void open_device(struct fuzz_device *device, const char *name, const char *address)
+{
+	int fd = open(IB_ANNEX_NODE, O_RDWR);
+	void *scratch = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, 0);
+	struct ib_annex_reg_mr mr = { .size = sizeof(mr),
+				      .addr = POINTER(scratch),
+				      .iova = POINTER(scratch),
+				      .length = PAGE };
+
+	device->pd = ibv_alloc_pd(open_device_named(name));
+	device->index = ibv_get_device_index(device->pd->context->device);
+	device->address = (struct sockaddr_in){ .sin_family = AF_INET,
+						.sin_addr.s_addr = inet_addr(address) };
+	mr.device_index = device->index;
+	mr.uverbs_fd = device->pd->context->cmd_fd;
+	mr.pd_handle = device->pd->handle;
+	while (ioctl_error(fd, IB_ANNEX_REG_MR, &mr) == ENOENT)
+		CHECK(++mr.pdn < 1000000);
+	device->pdn = mr.pdn;
+	munmap(scratch, PAGE);
+	close(fd);
+}
+
+static void *play(void *data)
+{
+	static void (*const episodes[])(struct fuzzer *) = { play_iomem, play_traps, play_cm,
+							     play_share };
+	struct fuzzer *fuzzer = data;
+
+	while (!enough) {
+		fuzzer->gentle = !below(fuzzer, 4);
+		episodes[below(fuzzer, ARRAY_SIZE(episodes))](fuzzer);
+	}
+	return NULL;
+}
+
+static void interrupt(__attribute__((unused)) int signal)
+{
+}
+
+FIXTURE(fuzz)
+{
+	bool unused;
+};
+
+FIXTURE_SETUP(fuzz)
+{
+	need_disposable_machine();
+	machine("FABRIC");
+	if (shell("pidof opensm >/dev/null"))
+		opensm_start(0, "");
+	world.bar = open_as_root(machine("SMALL_BAR"), O_RDWR);
+	become_user(true);
+	open_device(&world.devices[0], machine("RXE"), machine("RXE_ADDRESS"));
+	open_device(&world.devices[1], machine("SIW"), machine("SIW_ADDRESS"));
+}
+
+FIXTURE_TEARDOWN_PARENT(fuzz)
+{
+	shell("kill -KILL $(pidof opensm) 2>/dev/null; while pidof opensm >/dev/null; do sleep 0.1; done");
+}
+
+TEST_F_TIMEOUT(fuzz, all_nodes_from_several_threads, A_DAY)
+{
+	long calls = setting("IBX_FUZZ_CALLS", 20000), seed = setting("IBX_FUZZ_SEED", 1);
+	struct ib_annex_next_region next = { .size = sizeof(next) };
+	struct fuzzer fuzzers[THREADS];
+	pthread_t threads[THREADS];
+
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = interrupt }, NULL);
+	for (int i = 0; i < THREADS; i++) {
+		fuzzer_init(&fuzzers[i], &world, seed, i);
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, play, &fuzzers[i]));
+	}
+	/* Signals end the calls that wait for a peer that damage has made up. */
+	for (int joined = 0; joined < THREADS;
+	     joined += !pthread_tryjoin_np(threads[joined], NULL)) {
+		enough = enough || world.calls >= (untried_command() ? calls + 500000 : calls);
+		for (int i = joined; i < THREADS; i++)
+			if (!fuzzers[i].sheltered)
+				pthread_kill(threads[i], SIGUSR1);
+		usleep(200000);
+	}
+
+	TH_LOG("seed %ld, %ld calls", seed, (long)world.calls);
+	EXPECT_EQ(0UL, untried_command());
+	AWAIT(no_group_is_left());
+	EXPECT_EQ(ENOENT, ioctl_error(open(IB_ANNEX_NODE, O_RDWR), IB_ANNEX_NEXT_REGION, &next));
+}
+
+TEST_HARNESS_MAIN
