@@ -23,3 +23,4 @@ PROBE_DIR := $(src)/kernel/compat
 PROBES := $(PROBE_DIR)/probes.c
 PROBED_OBJECTS := $(ib_annex-y)
 include $(PROBE_DIR)/probe.mk
+include $(PROBE_DIR)/options.mk

@@ -47,8 +47,9 @@ static int resolve(struct rdma_dev_addr *link, const union ib_gid *sgid, const u
 	struct resolution resolution;
 	int ret;
 
-	rdma_gid2ip(&from.any, sgid);
-	rdma_gid2ip(&to.any, dgid);
+	/* Not through the member: FORTIFY would take its size for the bound. */
+	rdma_gid2ip((struct sockaddr *)&from, sgid);
+	rdma_gid2ip((struct sockaddr *)&to, dgid);
 	init_completion(&resolution.done);
 	ret = rdma_resolve_ip(&from.any, &to.any, link, NEIGHBOUR_TIMEOUT_MS, resolved, false,
 			      &resolution);

@@ -18,11 +18,8 @@ int ibx_group_reg_mr(struct ibx_group *group, void *addr, size_t length, unsigne
 		     uint64_t tag)
 {
 	struct ib_ushare_reg_mr args = { .tag = tag, .length = length, .access = access };
-	int is_io = ibx_is_io_memory(addr, length);
 
-	if (is_io < 0)
-		return -1;
-	args.flags = is_io ? IB_USHARE_MR_IO : 0;
+	args.flags = ibx_is_io_memory(addr, length) ? IB_USHARE_MR_IO : 0;
 	return reg(group, args, addr);
 }
 

@@ -87,7 +87,7 @@ FIXTURE_TEARDOWN_PARENT(reports)
 	shell("kill -KILL $(pidof opensm) 2>/dev/null; while pidof opensm >/dev/null; do sleep 0.1; done");
 }
 
-/* The first word says whose the MAD is, so damage there would not reach the module. */
+/* The first word says whose the MAD is, and umad refuses a TID that is in use: both stay whole. */
 static void send_damaged_report(struct agent *agent, int lid, uint32_t tid)
 {
 	union ibv_gid gid = group_gid(below(&fuzzer, 8));
@@ -96,7 +96,7 @@ static void send_damaged_report(struct agent *agent, int lid, uint32_t tid)
 	make_report(mad, tid, 64 + below(&fuzzer, 5), &gid);
 	for (uint32_t count = below(&fuzzer, 4); count; count--)
 		if (below(&fuzzer, 2))
-			damage(&fuzzer, mad + 4, 20);
+			damage(&fuzzer, mad + (below(&fuzzer, 2) ? 4 : 16), 4);
 		else
 			damage(&fuzzer, mad + IB_UTRAP_NOTICE_OFFSET,
 			       below(&fuzzer, 2) ? 8 : IB_UTRAP_NOTICE_SIZE);

@@ -97,7 +97,7 @@ enum ib_ushare_absence {
  * @out_max_read_sge: Of one READ.
  * @out_max_user_groups: Most groups of one user.
  * @out_max_user_objects: Most members and objects of one user.
- * @out_max_user_queue_entries: Most depth in all of one user's CQs, SRQs and QPs.
+ * @out_max_user_queue_entries: Most depth in all of one user's queues and backlogs.
  * @out_max_mr_length: In bytes.
  */
 struct ib_ushare_query_sharing {

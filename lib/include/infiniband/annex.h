@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
 /*
  * libibannex. A call that fails returns -1 or NULL and sets errno, which
- * ibx_strerror() explains. All calls are thread-safe. A child of fork() starts
- * afresh: the MRs and registered events that it inherits remain its parent's.
+ * ibx_strerror() explains. Calls are thread-safe, but for an ibx_ep.
+ * A child of fork() starts afresh: the MRs and registered events that it
+ * inherits remain its parent's.
  */
 #ifndef INFINIBAND_ANNEX_H
 #define INFINIBAND_ANNEX_H

@@ -1,0 +1,53 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# The module on other kernels' headers, and the uAPI in 32-bit programs. Nothing is loaded.
+# shellcheck disable=SC2317
+# shellcheck source=selftests/vm/lib.sh
+. "$(dirname "$0")/../vm/lib.sh"
+# shellcheck source=selftests/common/tap.sh
+. "$TOP/selftests/common/tap.sh"
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+unset MAKEFLAGS MAKELEVEL MFLAGS
+copy_sources "$scratch/tree"
+
+# build KERNEL MAKE_ARGUMENT...
+build()
+{
+	make -s -C "$(realpath "$CACHE/$1/build")" M="$scratch/tree" "${@:2}"
+}
+
+the_module_builds_for_arm64()
+{
+	"$VM_DIR/prepare" arm64
+	build arm64 -j"$(nproc)" CROSS_COMPILE=aarch64-linux-gnu- KCFLAGS=-Werror modules
+	expect_output 0 'Machine: +AArch64' readelf -h "$scratch/tree/ib_annex.ko"
+}
+
+missing_options_are_named()
+{
+	expect_output 2 'needs a kernel with CONFIG_INFINIBAND_ADDR_TRANS CONFIG_MMU_NOTIFIER\.' \
+		build "$TOOLS_KERNEL" CONFIG_MMU_NOTIFIER= CONFIG_INFINIBAND_ADDR_TRANS= kernel/main.o
+	expect_output 0 'lacks CONFIG_ZONE_DEVICE, so rxe and siw cannot' \
+		build "$TOOLS_KERNEL" CONFIG_ZONE_DEVICE= kernel/main.o
+}
+
+# layouts FLAG: of each struct, with the offset and size of each member.
+layouts()
+{
+	cat "$TOP"/uapi/rdma/*.h | cc "$1" -g -fno-eliminate-unused-debug-types -I"$TOP/uapi" \
+		-idirafter /usr/include/x86_64-linux-gnu -c -x c -o "$scratch/layouts.o" -
+	pahole "$scratch/layouts.o" | sed -nE '/^struct ib_(annex|ucm|ushare|utrap)_/,/^}/p' |
+		grep -oE '^struct [a-z_]+|/\* +[0-9]+ +[0-9]+ \*/|size: [0-9]+'
+}
+
+structs_are_alike_in_32_bit_programs()
+{
+	layouts -m64 >"$scratch/wide"
+	layouts -m32 >"$scratch/narrow"
+	(($(grep -c ^struct "$scratch/wide") > 30))
+	diff "$scratch/wide" "$scratch/narrow"
+}
+
+run_tests the_module_builds_for_arm64 missing_options_are_named structs_are_alike_in_32_bit_programs
