@@ -50,14 +50,17 @@ int ibx_group_create_qp(struct ibx_group *group, const struct ibx_qp_init_attr *
 static int post(struct ibx_group *group, unsigned long number, uint32_t id,
 		const struct ib_ushare_wr *wrs, int count)
 {
-	int done = 0, posted = 0;
+	int done = 0;
 
 	/* The kernel gives its reason only when it posts none. */
-	for (; posted >= 0 && done<count; done += posted> 0 ? posted : 0) {
+	while (done < count) {
 		struct ib_ushare_batch batch = { sizeof(batch), 0, id, count - done,
 						 (uintptr_t)(wrs + done) };
+		int posted = group_ioctl(group, number, &batch);
 
-		posted = group_ioctl(group, number, &batch);
+		if (posted < 0)
+			break;
+		done += posted;
 	}
 	return done;
 }

@@ -21,7 +21,7 @@ victim()
 
 job_iomem()
 {
-	victim ibx selfcheck $LINK "$IBX_TEST_SPARE_BAR"
+	victim ibx selfcheck "$LINK" "$IBX_TEST_SPARE_BAR"
 }
 
 job_traps()
@@ -36,18 +36,18 @@ job_cm()
 {
 	local status=0
 
-	victim "$IBX_TEST_EXAMPLES/cm_hello" $LINK >$logs/heard &
-	until victim "$IBX_TEST_EXAMPLES/cm_hello" $LINK ::ffff:$ADDRESS "soak $$"; do
+	victim "$IBX_TEST_EXAMPLES/cm_hello" "$LINK" >"$logs"/heard &
+	until victim "$IBX_TEST_EXAMPLES/cm_hello" "$LINK" ::ffff:"$ADDRESS" "soak $$"; do
 		kill -0 $! || break
 	done
 	wait $! || status=$?
-	((status == 0)) && grep -q "soak $$" $logs/heard
+	((status == 0)) && grep -q "soak $$" "$logs"/heard
 }
 
 job_share()
 {
-	victim "$IBX_TEST_EXAMPLES/prefork_echo" serve $LINK $ADDRESS &
-	until victim "$IBX_TEST_EXAMPLES/prefork_echo" call $ADDRESS 50; do
+	victim "$IBX_TEST_EXAMPLES/prefork_echo" serve "$LINK" "$ADDRESS" &
+	until victim "$IBX_TEST_EXAMPLES/prefork_echo" call "$ADDRESS" 50; do
 		kill -0 $! || return
 	done
 	wait $! || true
@@ -55,7 +55,7 @@ job_share()
 
 job_channels()
 {
-	victim ibx selfcheck --channels $LINK
+	victim ibx selfcheck --channels "$LINK"
 }
 
 # keep_running JOB
@@ -74,7 +74,7 @@ keep_running()
 
 add_link()
 {
-	rdma link add $LINK type rxe netdev net_soak
+	rdma link add "$LINK" type rxe netdev net_soak
 }
 
 upset()
@@ -92,7 +92,7 @@ upset()
 		echo 1 >"${IBX_TEST_SPARE_BAR%/*}/enable"
 		;;
 	2) stop_opensm && start_opensm ;;
-	3) rdma link delete $LINK && add_link ;;
+	3) rdma link delete "$LINK" && add_link ;;
 	esac
 }
 
@@ -115,10 +115,10 @@ blink()
 
 clean_up()
 {
-	touch $logs/stop
+	touch "$logs"/stop
 	stop_opensm
 	wait
-	rdma link delete $LINK
+	rdma link delete "$LINK"
 	ip link delete net_soak
 }
 
@@ -127,10 +127,10 @@ all_at_once_under_upsets()
 	local job workers=() round=0 end=$((SECONDS + ${IBX_SOAK_SECONDS:-20}))
 
 	need IBX_TEST_DISPOSABLE IBX_TEST_FABRIC IBX_TEST_SPARE_BAR IBX_TEST_EXAMPLES
-	rm -rf $logs
-	mkdir $logs
+	rm -rf "$logs"
+	mkdir "$logs"
 	ip link add net_soak up type dummy
-	ip address add $ADDRESS/24 dev net_soak
+	ip address add "$ADDRESS"/24 dev net_soak
 	add_link
 	start_opensm
 	trap clean_up EXIT
@@ -145,8 +145,8 @@ all_at_once_under_upsets()
 		round=$((round + 1))
 	done
 	# All must work again afterwards.
-	(cd $logs && grep -c PASSED "${JOBS[@]}" || true) | xargs echo "$round upsets; passed:" >/tmp/soak.summary
-	expect_output 1 '^$' grep -rE 'differ|are wrong' $logs
+	(cd "$logs"; grep -c PASSED "${JOBS[@]}" || true) | xargs echo "$round upsets; passed:" >/tmp/soak.summary
+	expect_output 1 '^$' grep -rE 'differ|are wrong' "$logs"
 	for job in "${JOBS[@]}"; do
 		: >"$logs/$job"
 	done
@@ -155,9 +155,9 @@ all_at_once_under_upsets()
 		blink
 	done
 	has_passed "${JOBS[@]}" || { tail -n 5 "${JOBS[@]/#/$logs/}" && false; }
-	touch $logs/stop
+	touch "$logs"/stop
 	wait "${workers[@]}"
-	expect_output 1 '^$' grep -rE 'differ|are wrong' $logs
+	expect_output 1 '^$' grep -rE 'differ|are wrong' "$logs"
 }
 
 load_use_and_unload()

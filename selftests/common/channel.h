@@ -37,9 +37,11 @@ int node_send(struct node *node, struct ibx_peer *peer, uint32_t srq, uint32_t n
 bool node_step(struct node *node, int timeout_ms);
 /* Waits on the descriptors of both, and lets them work. @b may be NULL. */
 void nodes_run(struct node *a, struct node *b, int tries);
-#define RUN_UNTIL(a, b, condition)                   \
-	for (int tries_ = 0; !(condition); tries_++) \
-	nodes_run(a, b, tries_)
+#define RUN_UNTIL(a, b, condition)                           \
+	do {                                                 \
+		for (int tries_ = 0; !(condition); tries_++) \
+			nodes_run(a, b, tries_);             \
+	} while (0)
 struct ibx_endpoint_info node_info(struct node *node);
 
 #endif

@@ -101,10 +101,10 @@ static bool find_path(struct play *play)
 	ATTEMPT(play->fuzzer, play->fd, IB_UCM_QUERY_DEVICE, &query);
 	if (query.out_device_index == rxe->index)
 		memcpy(find.path.dgid + 12, &rxe->address.sin_addr, 4);
-	else if (below(play->fuzzer, 4))
-		return false;
-	else
+	else if (!below(play->fuzzer, 4))
 		memcpy(find.path.dgid, &gid, sizeof(gid));
+	else
+		return false;
 	ATTEMPT(play->fuzzer, play->fd, IB_UCM_FIND_PATH, &find);
 	play->message.path = find.path;
 	return true;

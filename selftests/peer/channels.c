@@ -371,9 +371,9 @@ CASE(channels, a_malformed_or_oversized_hello_is_refused)
 	/* The last round is well formed, which shows that the others failed for their flaws. */
 	for (int i = 0; i <= 7; i++) {
 		for (int word = 0; word < 7; word++)
-			impostor.hello[word] = htonl(i < 7 ? cases[i].words[word] :
-						     word  ? cases[0].words[word] :
-							     0x49425801);
+			impostor.hello[word] = htonl(cases[i % 7].words[word]);
+		if (i == 7)
+			impostor.hello[0] = htonl(0x49425801);
 		impostor.size = cases[i % 7].size;
 		ASSERT_EQ(0, pthread_create(&thread, NULL, impose, &impostor));
 		RUN_UNTIL(node, NULL, node->downs + node->ups > i);

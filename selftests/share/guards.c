@@ -321,8 +321,11 @@ CASE(removal, the_link_is_deleted_during_traffic)
 		while (posted - completed < 8 &&
 		       !ibx_group_post_send(s->group, s->qp, &write, NULL))
 			posted++;
-		if (completed == 50 && !pid && !(pid = fork()))
-			_exit(shell("rdma link delete ibx_gone"));
+		if (completed == 50 && !pid) {
+			pid = fork();
+			if (!pid)
+				_exit(shell("rdma link delete ibx_gone"));
+		}
 		poll(&wake, 1, 100);
 		count = ibx_group_poll_cq(s->group, s->cq, 1, &wc);
 	}

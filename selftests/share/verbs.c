@@ -301,7 +301,7 @@ CASE(verbs, private_memory_outlives_its_process)
 	int pid = fork();
 
 	if (!pid) {
-		static char text[] = "from a member that is gone";
+		char text[] = "from a member that is gone";
 
 		_exit(ibx_group_reg_mr(ibx_join_group(ibx_group_fd(s->group)), text, sizeof(text),
 				       0, 'p') < 0);

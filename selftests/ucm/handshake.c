@@ -14,7 +14,7 @@ FIXTURE(cm)
 
 FIXTURE_VARIANT(cm)
 {
-	void (*open)(struct cm_link * link);
+	typeof(&cm_link_open_rxe) open;
 };
 
 FIXTURE_VARIANT_ADD(cm, rxe) VARIANT_IS(cm_link_open_rxe);
