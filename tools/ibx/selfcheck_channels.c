@@ -34,10 +34,14 @@ struct check {
 	uint8_t out[SIZE], in[SIZE];
 };
 
+static const char *reason(int error)
+{
+	return error == EILSEQ ? "it arrived, but the bytes differ" : ibx_peer_strerror(error);
+}
+
 static bool record(struct check *check, const char *name, bool passed)
 {
-	return checklist_record(&check->list, name, passed,
-				passed ? NULL : ibx_peer_strerror(errno));
+	return checklist_record(&check->list, name, passed, passed ? NULL : reason(errno));
 }
 
 static bool await_message(struct check *check)
@@ -49,7 +53,8 @@ static bool await_message(struct check *check)
 
 		if (!endpoint || ibx_endpoint_poll(endpoint, &event, 1, 5) != 1)
 			continue;
-		errno = event.error ?: EIO;
+		errno = event.status ? EIO : EILSEQ;
+		errno = event.error ?: errno;
 		if (event.type == IBX_CHANNEL_RECEIVED || event.type == IBX_CHANNEL_DOWN)
 			return !event.error && !event.status &&
 			       !memcmp(check->in, check->out, SIZE);
