@@ -12,6 +12,12 @@
 #define get_dev_pagemap(pfn) get_dev_pagemap(pfn, NULL)
 #endif
 
+/* Never called then: see annex_arch_can_make_pages(). */
+#ifndef CONFIG_ZONE_DEVICE
+#define memremap_pages(pgmap, node) ERR_PTR(-EOPNOTSUPP)
+#define memunmap_pages(pgmap) ((void)(pgmap))
+#endif
+
 #ifndef HAVE_DMA_BUF_INVALIDATE_MAPPINGS
 #define dma_buf_invalidate_mappings dma_buf_move_notify
 #endif
