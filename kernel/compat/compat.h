@@ -14,8 +14,14 @@
 
 /* Never called then: see annex_arch_can_make_pages(). */
 #ifndef CONFIG_ZONE_DEVICE
-#define memremap_pages(pgmap, node) ERR_PTR(-EOPNOTSUPP)
-#define memunmap_pages(pgmap) ((void)(pgmap))
+static inline void *memremap_pages(struct dev_pagemap *pgmap, int node)
+{
+	return ERR_PTR(-EOPNOTSUPP);
+}
+
+static inline void memunmap_pages(struct dev_pagemap *pgmap)
+{
+}
 #endif
 
 #ifndef HAVE_DMA_BUF_INVALIDATE_MAPPINGS
