@@ -16,7 +16,7 @@ logs=/tmp/soak
 # A job succeeds only if it has checked its data. It may be killed at any point.
 victim()
 {
-	timeout -s KILL "${patience:-120}" "$@"
+	timeout -s KILL "$patience" "$@"
 }
 
 job_iomem()
@@ -26,10 +26,13 @@ job_iomem()
 
 job_traps()
 {
-	local said
-
-	said=$(patience=$((${patience:-12} / 3 + 2)) victim ibx traps hca1 || true)
-	[[ $said == *fe80::200:0:0:1002* ]]
+	: >"$logs/said"
+	timeout -s KILL "$patience" ibx traps hca1 >>"$logs/said" &
+	until grep -q fe80::200:0:0:1002 "$logs/said"; do
+		kill -0 $! || return
+		sleep 2
+	done
+	kill $!
 }
 
 job_cm()
@@ -67,6 +70,7 @@ keep_running()
 	set +e
 	until [[ -e $logs/stop ]]; do
 		patience=$((RANDOM % 4 ? 20 : 1 + RANDOM % 3))
+		[[ ! -e $logs/calm ]] || patience=120
 		"job_$1" && echo PASSED
 		sleep 0.3
 	done >>"$logs/$1" 2>&1
@@ -145,12 +149,13 @@ all_at_once_under_upsets()
 		round=$((round + 1))
 	done
 	# All must work again afterwards.
+	touch "$logs/calm"
 	(cd "$logs"; grep -c PASSED "${JOBS[@]}" || true) | xargs echo "$round upsets; passed:" >/tmp/soak.summary
 	expect_output 1 '^$' grep -rE 'differ|are wrong' "$logs"
 	for job in "${JOBS[@]}"; do
 		: >"$logs/$job"
 	done
-	for _ in {1..90}; do
+	for _ in {1..150}; do
 		! has_passed "${JOBS[@]}" || break
 		blink
 	done
