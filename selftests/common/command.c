@@ -11,7 +11,7 @@
 
 int ioctl_error(int fd, unsigned long number, void *args)
 {
-	return ioctl(fd, number, args) ? errno : 0;
+	return ERROR_OF(ioctl(fd, number, args));
 }
 
 /* Through the entry point of 32-bit programs, with a copy of @args where they can point. */

@@ -43,9 +43,12 @@ void play_iomem(struct fuzzer *fuzzer)
 {
 	const struct fuzz_device *device = &fuzzer->world->devices[below(fuzzer, 2)];
 	int fd = open(IB_ANNEX_NODE, O_RDWR | O_NONBLOCK);
+	bool on_bar = !below(fuzzer, 8);
+	/* Older kernels leak a BAR's memory type when its mapping is split, so it stays whole. */
+	size_t piece = on_bar ? SIZE : PAGE;
 	/* Beside the arena, so that a damaged address finds nothing else. */
 	uint8_t *map = mmap(fuzzer->arena + 2 * ARENA_SIZE, SIZE, PROT_READ | PROT_WRITE,
-			    MAP_SHARED | MAP_FIXED, below(fuzzer, 8) ? fd : fuzzer->world->bar, 0);
+			    MAP_SHARED | MAP_FIXED, on_bar ? fuzzer->world->bar : fd, 0);
 	struct ib_annex_query_device query = { .device_index = device->index };
 	struct ib_annex_probe_range probe = { .addr = POINTER(map), .length = SIZE };
 	struct ib_annex_query_region region = {};
@@ -59,9 +62,9 @@ void play_iomem(struct fuzzer *fuzzer)
 	destroy.region_id = add_region(fuzzer, fd, device, map);
 	region.region_id = destroy.region_id;
 	if (!below(fuzzer, 3))
-		mprotect(map + PAGE * below(fuzzer, 8), PAGE, below(fuzzer, 4));
+		mprotect(map + piece * below(fuzzer, SIZE / piece), piece, below(fuzzer, 4));
 	if (!below(fuzzer, 3))
-		munmap(map + PAGE * below(fuzzer, 8), PAGE);
+		munmap(map + piece * below(fuzzer, SIZE / piece), piece);
 	ATTEMPT(fuzzer, fd, IB_ANNEX_QUERY_REGION, &region);
 	ATTEMPT(fuzzer, fd, IB_ANNEX_NEXT_REGION, &next);
 	attempt_read(fuzzer, fd, events, sizeof(events), 0);
