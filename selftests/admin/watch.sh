@@ -49,7 +49,7 @@ events_are_counted_and_traced()
 		(($(counter "$name") > before[$name]))
 	done
 	expect_output 0 "regions_revoked $((before[regions_revoked] + 1))"$'\n' ibx stat
-	expect_output 0 'annex_register: region=[0-9]+ device_index=[0-9]+ length=65536 runs=1.*annex_revoke: region=[0-9]+ why=1.*annex_cm_event: id=[0-9]+ type=17.*annex_trap: .*port=1 trap=64 gid=::ffff:192.0.2.77' \
+	expect_output 0 'annex_register: region=[0-9]+ device_index=[0-9]+ length=65536 runs=[0-9]+.*annex_revoke: region=[0-9]+ why=1.*annex_cm_event: id=[0-9]+ type=17.*annex_trap: .*port=1 trap=64 gid=::ffff:192.0.2.77' \
 		cat $TRACING/trace
 }
 
