@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# shellcheck shell=bash disable=SC2034
+# What all guests have in common. It follows lib.sh.
+
+QEMU=(qemu-system-x86_64 -M q35 -nodefaults -no-reboot -display none -m 3G)
+EMULATED_CPU=max,la57=off,erms=off,fsrm=off
+KERNEL_OPTIONS='console=ttyS0 panic=-1 oops=panic loglevel=5 log_buf_len=4M'
+# For speed under emulation: no HPET reads, and translated code that the next process can use.
+KERNEL_OPTIONS+=' mitigations=off norandmaps cryptomgr.notests tsc=reliable'
+
+# kvm_works IMAGE: /dev/kvm may open and still be unable to run a kernel, as in some nested guests.
+kvm_works()
+{
+	local verdict=$CACHE/kvm boot_id log
+
+	[[ ${IBX_ACCEL-} != tcg && -r /dev/kvm && -w /dev/kvm ]] || return 1
+	boot_id=$(</proc/sys/kernel/random/boot_id)
+	if ! grep -qs "^$boot_id" "$verdict"; then
+		log=$(mktemp)
+		timeout -s KILL 15 "${QEMU[@]}" -accel kvm -cpu host -smp 2 -kernel "$1" \
+			-append 'console=ttyS0 panic=-1' -serial "file:$log" </dev/null &>/dev/null &
+		wait $! 2>/dev/null || true
+		echo "$boot_id $(grep -cs 'Unable to mount root' "$log")" >"$verdict"
+		rm "$log"
+	fi
+	grep -q ' [1-9]' "$verdict"
+}
+
+# accelerator IMAGE: prints QEMU's options for two CPUs, as fast as this host allows.
+accelerator()
+{
+	if kvm_works "$1"; then
+		echo -accel kvm -cpu host -smp 2
+	else
+		echo -accel tcg,thread=multi -cpu $EMULATED_CPU -smp 2
+	fi
+}
+
+check_kernel_log()
+{
+	! grep -E -m 1 -A 60 'WARNING:|BUG:|Oops|INFO: |Kernel panic|x86/PAT: .*expected' "$1" >&2 ||
+		die "the kernel complained: see $1"
+}
