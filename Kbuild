@@ -1,16 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 obj-m := ib_annex.o
 
+PROBE_DIR := $(src)/kernel/compat
+include $(PROBE_DIR)/options.mk
+
+iomem := dmabuf.o dmamap.o iomem.o list.o loopback.o pagemap.o pci.o pd.o phys.o region.o \
+	rxe.o siw.o softmr.o step.o
+share := connect.o cq.o driver.o group.o listen.o member.o modify.o mr.o object.o post.o qp.o
+
 ib_annex-y := kernel/main.o kernel/node.o
 ib_annex-y += $(addprefix kernel/core/, \
 	account.o cdev.o counters.o device.o file.o ioctl.o kernel_pd.o nexthop.o queue.o \
 	trace.o uverbs.o)
 ib_annex-y += $(addprefix kernel/compat/, arch.o pfnmap.o rxe.o)
 ib_annex-y += $(addprefix kernel/iomem/, \
-	dmabuf.o dmamap.o iomem.o list.o loopback.o pagemap.o pci.o pd.o phys.o range.o \
-	region.o rxe.o scratch.o siw.o softmr.o step.o)
-ib_annex-y += $(addprefix kernel/share/, \
-	connect.o cq.o driver.o group.o listen.o member.o modify.o mr.o object.o post.o qp.o)
+	range.o scratch.o $(if $(without_iomem),absent.o,$(iomem)))
+ib_annex-y += $(addprefix kernel/share/, $(if $(without_share),absent.o,$(share)))
 ib_annex-y += $(addprefix kernel/trap/, \
 	deliver.o file.o local.o port.o recent.o report.o request.o sa.o subscription.o)
 ib_annex-y += $(addprefix kernel/ucm/, \
@@ -19,8 +24,6 @@ ib_annex-y += $(addprefix kernel/ucm/, \
 ccflags-y := -I$(src)/uapi -I$(src)/kernel -I$(obj)
 ccflags-y += -DANNEX_VERSION=\"$(file <$(src)/VERSION)\"
 
-PROBE_DIR := $(src)/kernel/compat
 PROBES := $(PROBE_DIR)/probes.c
 PROBED_OBJECTS := $(ib_annex-y)
 include $(PROBE_DIR)/probe.mk
-include $(PROBE_DIR)/options.mk

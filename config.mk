@@ -14,7 +14,7 @@ USER_CFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DIBX_VERSION='"$(
 	-fPIC -pthread -Iuapi -Ilib/include -I. $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 
 # The build tree has the layout of the installed one.
-LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $(filter %.o %.a,$^)
+LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $(filter %.o,$^) $(filter %.a,$^)
 LINK_ANNEX = -L$(BUILD)/lib -libannex $(call runpath,/../lib)
 # NO_RUNPATH=1 suits a LIBDIR that the loader searches anyway.
 runpath = $(if $(NO_RUNPATH),,-Wl,-rpath,'$$ORIGIN$(1)')

@@ -35,7 +35,8 @@ endef
 $(foreach suite,$(TEST_SUITES),$(eval $(call suite_rules,$(suite))))
 
 $(BUILD)/selftests/abuse_fuzz: $(call objects,selftests/fuzz/*.c)
-$(BUILD)/selftests/abuse_wire: $(call objects,lib/channel/wire.c selftests/fuzz/engine.c)
+$(BUILD)/selftests/abuse_wire: $(call objects,lib/channel/wire.c selftests/fuzz/engine.c \
+	selftests/fuzz/sweep.c)
 
 $(call objects,$(TEST_SUITES:%=selftests/%/*.c)): | $(KSELFTEST_DIR)/kselftest_harness.h
 $(KSELFTEST_DIR)/kselftest_harness.h:

@@ -1,17 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# Says which of the kernel's options are missing, and what that costs.
+# Finds which features this kernel's options allow, and says what is missing.
 
-needed := INFINIBAND INFINIBAND_USER_ACCESS INFINIBAND_ADDR_TRANS MMU_NOTIFIER PCI \
-	DMA_SHARED_BUFFER
-
-without_ZONE_DEVICE := rxe and siw cannot register BARs or reserved RAM
-without_CGROUP_RDMA := only the limits of each user bound its objects
+lacking = $(strip $(foreach option,$(1),$(if $(CONFIG_$(option)),,CONFIG_$(option))))
+# $(call without,OPTIONS,CONSEQUENCE)
+without = $(if $(call lacking,$(1)),$(info ib_annex: this kernel lacks $(call lacking,$(1)), so $(2)))
 
 # Kbuild also reads this to clean and to install, and then without the kernel's options.
 ifdef CONFIG_MODULES
-missing := $(strip $(foreach option,$(needed),$(if $(CONFIG_$(option)),,CONFIG_$(option))))
+missing := $(call lacking,INFINIBAND INFINIBAND_USER_ACCESS)
 $(if $(missing),$(error ib_annex needs a kernel with $(missing)))
 
-$(foreach option,ZONE_DEVICE CGROUP_RDMA,$(if $(CONFIG_$(option)),, \
-	$(info ib_annex: this kernel lacks CONFIG_$(option), so $(without_$(option)))))
+without_iomem := $(call lacking,MMU_NOTIFIER PCI)
+without_share := $(call lacking,INFINIBAND_ADDR_TRANS)
+
+$(call without,MMU_NOTIFIER PCI,I/O memory is left out)
+$(call without,INFINIBAND_ADDR_TRANS,shared groups are left out)
+$(call without,ZONE_DEVICE,rxe and siw cannot register BARs or reserved RAM)
+$(call without,CGROUP_RDMA,only the limits of each user bound its objects)
 endif

@@ -59,26 +59,6 @@ int annex_query_device(struct annex_call *call)
 	return annex_reply(call);
 }
 
-int annex_probe_range(struct annex_call *call)
-{
-	struct ib_annex_probe_range *probe = annex_args(call);
-	struct annex_survey survey;
-	struct annex_range range;
-	int ret;
-
-	if (probe->reserved)
-		return -EINVAL;
-	ret = annex_range_init(&range, probe->addr, probe->length, 0) ?:
-		      annex_range_survey(&range, &survey);
-	if (ret)
-		return ret;
-
-	probe->out_map_start = survey.map_start;
-	probe->out_map_end = survey.map_end;
-	probe->out_content = survey.content;
-	return annex_reply(call);
-}
-
 int annex_iomem_reg_mr(struct annex_call *call)
 {
 	return enabled ? annex_reg_mr(call) : -EOPNOTSUPP;

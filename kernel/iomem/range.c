@@ -11,6 +11,7 @@
 #include <rdma/ib_annex.h>
 
 #include "core/uverbs.h"
+#include "iomem/iomem.h"
 #include "iomem/range.h"
 
 /* A handler may report success and map nothing, or lose a race with a zap. */
@@ -19,6 +20,12 @@
 #define WRITE_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
 /* Not MW_BIND: rxe refuses to deregister an MR that has windows. */
 #define KNOWN_ACCESS (WRITE_ACCESS | IB_ACCESS_REMOTE_READ)
+
+struct survey {
+	unsigned long map_start;
+	unsigned long map_end;
+	u32 content;
+};
 
 int annex_range_init(struct annex_range *range, u64 addr, u64 length, u32 access)
 {
@@ -43,7 +50,7 @@ int annex_range_init(struct annex_range *range, u64 addr, u64 length, u32 access
 	return 0;
 }
 
-static int survey_locked(const struct annex_range *range, struct annex_survey *survey)
+static int survey_locked(const struct annex_range *range, struct survey *survey)
 {
 	unsigned long addr = annex_range_start(range);
 	struct vm_area_struct *vma;
@@ -62,15 +69,30 @@ static int survey_locked(const struct annex_range *range, struct annex_survey *s
 	return 0;
 }
 
-int annex_range_survey(const struct annex_range *range, struct annex_survey *survey)
+int annex_probe_range(struct annex_call *call)
 {
+	struct ib_annex_probe_range *probe = annex_args(call);
+	struct annex_range range;
+	struct survey survey;
 	int ret;
+
+	if (probe->reserved)
+		return -EINVAL;
+	ret = annex_range_init(&range, probe->addr, probe->length, 0);
+	if (ret)
+		return ret;
 
 	if (mmap_read_lock_killable(current->mm))
 		return -EINTR;
-	ret = survey_locked(range, survey);
+	ret = survey_locked(&range, &survey);
 	mmap_read_unlock(current->mm);
-	return ret;
+	if (ret)
+		return ret;
+
+	probe->out_map_start = survey.map_start;
+	probe->out_map_end = survey.map_end;
+	probe->out_content = survey.content;
+	return annex_reply(call);
 }
 
 /* Writes through a private mapping go to a copy, so it cannot grant them. */
@@ -227,7 +249,7 @@ static void note_surroundings(struct annex_range *range)
 static int walk_locked(struct annex_range *range)
 {
 	unsigned long addr = annex_range_start(range);
-	struct annex_survey survey;
+	struct survey survey;
 	struct annex_span span;
 	struct vm_area_struct *vma;
 	int ret;

@@ -68,14 +68,7 @@ static inline phys_addr_t annex_run_end(const struct annex_run *run)
 	return PFN_PHYS(run->pfn + run->nr_pages);
 }
 
-struct annex_survey {
-	unsigned long map_start;
-	unsigned long map_end;
-	u32 content;
-};
-
 int annex_range_init(struct annex_range *range, u64 addr, u64 length, u32 access);
-int annex_range_survey(const struct annex_range *range, struct annex_survey *survey);
 bool annex_range_permitted(const struct annex_range *range, struct vm_area_struct *vma);
 int annex_range_walk(struct annex_range *range);
 void annex_range_clear(struct annex_range *range);

@@ -11,6 +11,7 @@
 
 #include "selftests/common/command.h"
 #include "selftests/common/fabric.h"
+#include "selftests/common/faults.h"
 #include "selftests/common/share.h"
 #include "selftests/fuzz/fuzz.h"
 #include "tools/common/device.h"
@@ -30,14 +31,37 @@ static const struct {
 	{ IB_USHARE_JOIN, IB_USHARE_POLL_CQ },
 };
 
-/* 0 once each has both worked and been refused. */
-static unsigned long untried_command(void)
+static void (*const episodes[])(struct fuzzer *) = { play_iomem, play_traps, play_cm, play_share };
+static struct sweep sweep;
+
+static bool worked_and_was_refused(unsigned int command)
+{
+	return world.passed[command] && world.refused[command];
+}
+
+static bool was_swept(unsigned int command)
+{
+	return sweep.completed[command];
+}
+
+/* 0 if it holds for all. */
+static unsigned long first_command_not(bool (*done)(unsigned int command))
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		for (unsigned long number = commands[i].first; number <= commands[i].last; number++)
-			if (!world.passed[_IOC_NR(number)] || !world.refused[_IOC_NR(number)])
+			if (!done(_IOC_NR(number)))
 				return number;
 	return 0;
+}
+
+static bool nothing_is_left(void)
+{
+	struct ib_annex_next_region next = { .size = sizeof(next) };
+	int fd = open(IB_ANNEX_NODE, O_RDWR);
+	bool no_region = ioctl_error(fd, IB_ANNEX_NEXT_REGION, &next) == ENOENT;
+
+	close(fd);
+	return no_region && no_group_is_left();
 }
 
 static long setting(const char *name, long usual)
@@ -45,7 +69,6 @@ static long setting(const char *name, long usual)
 	return getenv(name) ? strtol(getenv(name), NULL, 0) : usual;
 }
 
-/* Only the kernel knows a PD's number, so try them in turn. */
 static void open_device(struct fuzz_device *device, const char *name, const char *address)
 {
 	int fd = open(IB_ANNEX_NODE, O_RDWR);
@@ -62,8 +85,7 @@ static void open_device(struct fuzz_device *device, const char *name, const char
 	mr.device_index = device->index;
 	mr.uverbs_fd = device->pd->context->cmd_fd;
 	mr.pd_handle = device->pd->handle;
-	while (ioctl_error(fd, IB_ANNEX_REG_MR, &mr) == ENOENT)
-		CHECK(++mr.pdn < 1000000);
+	register_finding_pdn(fd, &mr);
 	device->pdn = mr.pdn;
 	munmap(scratch, PAGE);
 	close(fd);
@@ -71,8 +93,6 @@ static void open_device(struct fuzz_device *device, const char *name, const char
 
 static void *play(void *data)
 {
-	static void (*const episodes[])(struct fuzzer *) = { play_iomem, play_traps, play_cm,
-							     play_share };
 	struct fuzzer *fuzzer = data;
 
 	while (!enough) {
@@ -105,13 +125,12 @@ FIXTURE_SETUP(fuzz)
 
 FIXTURE_TEARDOWN_PARENT(fuzz)
 {
-	shell("kill -KILL $(pidof opensm) 2>/dev/null; while pidof opensm >/dev/null; do sleep 0.1; done");
+	opensm_kill_all();
 }
 
 TEST_F_TIMEOUT(fuzz, all_nodes_from_several_threads, A_DAY)
 {
 	long calls = setting("IBX_FUZZ_CALLS", 20000), seed = setting("IBX_FUZZ_SEED", 1);
-	struct ib_annex_next_region next = { .size = sizeof(next) };
 	struct fuzzer fuzzers[THREADS];
 	pthread_t threads[THREADS];
 
@@ -123,7 +142,9 @@ TEST_F_TIMEOUT(fuzz, all_nodes_from_several_threads, A_DAY)
 	/* Signals end the calls that wait for a peer that damage has made up. */
 	for (int joined = 0; joined < THREADS;
 	     joined += !pthread_tryjoin_np(threads[joined], NULL)) {
-		enough = enough || world.calls >= (untried_command() ? calls + 500000 : calls);
+		long extra = first_command_not(worked_and_was_refused) ? 500000 : 0;
+
+		enough = enough || world.calls >= calls + extra;
 		for (int i = joined; i < THREADS; i++)
 			if (!fuzzers[i].sheltered)
 				pthread_kill(threads[i], SIGUSR1);
@@ -131,9 +152,29 @@ TEST_F_TIMEOUT(fuzz, all_nodes_from_several_threads, A_DAY)
 	}
 
 	TH_LOG("seed %ld, %ld calls", seed, (long)world.calls);
-	EXPECT_EQ(0UL, untried_command());
-	AWAIT(no_group_is_left());
-	EXPECT_EQ(ENOENT, ioctl_error(open(IB_ANNEX_NODE, O_RDWR), IB_ANNEX_NEXT_REGION, &next));
+	EXPECT_EQ(0UL, first_command_not(worked_and_was_refused));
+	AWAIT(nothing_is_left());
+}
+
+TEST_F_TIMEOUT(fuzz, fail_nth_in_every_command, 4 * TEST_SECONDS)
+{
+	struct fuzzer fuzzer;
+
+	faults_prepare();
+	/* Only one function can be spared, and a BAR would need add_pages() to be. */
+	faults_spare("siw_mr_add_mem");
+	world.bar = -1;
+	fuzzer_init(&fuzzer, &world, setting("IBX_FUZZ_SEED", 1), 0);
+	fuzzer.gentle = true;
+	fuzzer.sweep = &sweep;
+	for (int round = 0; round < 500 && (round < 12 || first_command_not(was_swept)); round++)
+		for (size_t i = 0; i < ARRAY_SIZE(episodes); i++)
+			sweep_episode(&fuzzer, episodes[i]);
+
+	TH_LOG("%ld faults in %ld calls", sweep.faults, (long)world.calls);
+	EXPECT_EQ(0UL, first_command_not(was_swept));
+	EXPECT_GT(sweep.faults, 500);
+	AWAIT(nothing_is_left());
 }
 
 TEST_HARNESS_MAIN

@@ -84,7 +84,7 @@ FIXTURE_SETUP(reports)
 
 FIXTURE_TEARDOWN_PARENT(reports)
 {
-	shell("kill -KILL $(pidof opensm) 2>/dev/null; while pidof opensm >/dev/null; do sleep 0.1; done");
+	opensm_kill_all();
 }
 
 /* The first word says whose the MAD is, and umad refuses a TID that is in use: both stay whole. */

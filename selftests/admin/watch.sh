@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# Tracepoints and ibx stat; and that stock programs do not notice the module.
+# Tracepoints and ibx stat.
 # shellcheck disable=SC2317
 # shellcheck source=selftests/common/tap.sh
 . "$(dirname "$0")/tap.sh"
@@ -66,26 +66,4 @@ a_limit_that_is_reached_is_counted()
 	(($(counter limits_reached) == before + 1))
 }
 
-rping_says()
-{
-	as_nobody timeout 60 rping -s -a "$IBX_TEST_RXE_ADDRESS" -C 5 >/dev/null 2>&1 &
-	until [[ $(rdma resource show cm_id) == *LISTEN* ]]; do
-		kill -0 $!
-	done
-	as_nobody timeout 60 rping -c -a "$IBX_TEST_RXE_ADDRESS" -C 5 -V -v 2>/dev/null | grep 'ping data'
-	wait $!
-}
-
-rping_is_the_same_without_the_module()
-{
-	local with
-
-	need IBX_TEST_DISPOSABLE IBX_TEST_RXE_ADDRESS
-	with=$(rping_says)
-	unload_annex
-	expect_output 1 'modprobe ib_annex' ibx stat
-	[[ $with == *rdma-ping-4* && $with == "$(rping_says)" ]]
-}
-
-run_tests events_are_counted_and_traced a_limit_that_is_reached_is_counted \
-	rping_is_the_same_without_the_module
+run_tests events_are_counted_and_traced a_limit_that_is_reached_is_counted

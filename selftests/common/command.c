@@ -58,3 +58,12 @@ void check_command_rules(int fd, unsigned long number, uint32_t size)
 	CHECK(error_for(fd, number, size, 1, 1U << 31) == EOPNOTSUPP);
 	CHECK(ioctl_error(fd, number, NULL) == EFAULT);
 }
+
+void register_finding_pdn(int fd, struct ib_annex_reg_mr *request)
+{
+	int error;
+
+	while ((error = ioctl_error(fd, IB_ANNEX_REG_MR, request)) == ENOENT)
+		CHECK(++request->pdn < 1000000);
+	CHECK(!error);
+}

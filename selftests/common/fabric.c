@@ -122,6 +122,11 @@ void opensm_kill(int pid)
 	CHECK(child_status(pid) == 128 + SIGKILL);
 }
 
+void opensm_kill_all(void)
+{
+	shell("kill -KILL $(pidof opensm) 2>/dev/null; while pidof opensm >/dev/null; do sleep 0.1; done");
+}
+
 void fabric_activate(void)
 {
 	machine("FABRIC");

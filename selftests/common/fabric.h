@@ -30,6 +30,7 @@ void opensm_reconfigure(int pid, int hca, const char *options);
 /* As opensm_launch(), and waits until all ports are active and the SA answers. */
 int opensm_start(int hca, const char *options);
 void opensm_kill(int pid);
+void opensm_kill_all(void);
 /* Leaves all ports active, and no SM running. */
 void fabric_activate(void);
 /* How many InformInfo records saquery shows. */

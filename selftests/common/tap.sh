@@ -39,6 +39,15 @@ as_nobody()
 	setpriv --reuid=65534 --regid=65534 --clear-groups "$@"
 }
 
+# await_listener PID: until that server listens through rdma_cm.
+await_listener()
+{
+	until [[ $(rdma resource show cm_id) == *LISTEN* ]]; do
+		kill -0 "$1"
+		sleep 0.1
+	done
+}
+
 # Loads it again, with the same trusted group, when the test ends.
 unload_annex()
 {

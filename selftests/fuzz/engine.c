@@ -16,13 +16,6 @@
 /* From here on, errors are the kernel's own and must not come out. */
 #define FIRST_INTERNAL_ERROR 512
 
-struct call {
-	int fd;
-	unsigned long number;
-	uint32_t size;
-	uint32_t words[64];
-};
-
 static struct call recent[NR_RECENT];
 /* Read-locked for a repeated call, and covers the count. */
 static pthread_rwlock_t shelter_lock = PTHREAD_RWLOCK_INITIALIZER;
@@ -93,7 +86,7 @@ static int descriptor_from(const struct call *call, int ret)
 		       -1;
 }
 
-static int issue(struct fuzzer *fuzzer, struct call *call)
+int issue(struct fuzzer *fuzzer, struct call *call)
 {
 	struct fuzz_world *world = fuzzer->world;
 	int ret = ioctl(call->fd, call->number, call->words);
@@ -136,7 +129,10 @@ int attempt(struct fuzzer *fuzzer, int fd, unsigned long number, void *args)
 	call = whole;
 	if (!gentle && !below(fuzzer, 16))
 		damage(fuzzer, call.words, call.size);
-	ret = gentle || below(fuzzer, 64) ? issue(fuzzer, &call) : -1;
+	if (fuzzer->sweep)
+		ret = sweep_call(fuzzer, &whole, &call);
+	else
+		ret = gentle || below(fuzzer, 64) ? issue(fuzzer, &call) : -1;
 	memcpy(args, call.words, call.size);
 	if (fuzzer->sheltered)
 		return ret;
@@ -157,9 +153,10 @@ ssize_t attempt_read(struct fuzzer *fuzzer, int fd, void *to, size_t size, int t
 	struct pollfd watch = { .fd = fd, .events = POLLIN };
 
 	poll(&watch, 1, fuzzer->gentle ? 10 * timeout_ms : timeout_ms);
-	if (!fuzzer->gentle && !below(fuzzer, 16))
-		return read(fd, fuzzer->arena + ARENA_SIZE - below(fuzzer, 600),
-			    below(fuzzer, 1200)) *
-		       0;
-	return read(fd, to, size);
+	if (fuzzer->gentle || below(fuzzer, 16))
+		return read(fd, to, size);
+
+	/* It may run over the arena's end. The caller's buffer stays empty. */
+	to = fuzzer->arena + ARENA_SIZE - below(fuzzer, 600);
+	return read(fd, to, below(fuzzer, 1200)) < 0 ? -1 : 0;
 }

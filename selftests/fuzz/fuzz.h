@@ -11,6 +11,7 @@
 #include <infiniband/verbs.h>
 #include <netinet/in.h>
 #include <stdatomic.h>
+#include <sys/ioctl.h>
 
 #include "selftests/common/machine.h"
 
@@ -27,10 +28,30 @@ struct fuzz_device {
 
 struct fuzz_world {
 	struct fuzz_device devices[2];
+	/* Optional. */
 	int bar;
 	/* By the low byte of the ioctl number. */
 	atomic_uint passed[NR_COMMANDS], refused[NR_COMMANDS];
 	atomic_long calls;
+};
+
+struct call {
+	int fd;
+	unsigned long number;
+	uint32_t size;
+	uint32_t words[64];
+};
+
+/* A command's kinds, as of MR, and its drivers take different paths. */
+#define SWEEPS_OF_A_COMMAND 4
+
+struct sweep {
+	/* The call to fail, by its place in the episode, and where. */
+	int call, nth;
+	int position;
+	long faults;
+	/* How often each command got to where it worked. */
+	int completed[NR_COMMANDS];
 };
 
 struct fuzzer {
@@ -41,6 +62,8 @@ struct fuzzer {
 	/* Whether this episode's own calls are left whole. */
 	bool gentle;
 	atomic_bool sheltered;
+	/* If set, calls meet faults. */
+	struct sweep *sweep;
 };
 
 #define POINTER(address) ((uint64_t)(uintptr_t)(address))
@@ -54,9 +77,14 @@ void fuzzer_init(struct fuzzer *fuzzer, struct fuzz_world *world, uint64_t seed,
 void shelter(struct fuzzer *fuzzer, bool on);
 uint32_t below(struct fuzzer *fuzzer, uint32_t limit);
 void damage(struct fuzzer *fuzzer, void *bytes, size_t size);
+int issue(struct fuzzer *fuzzer, struct call *call);
 int attempt(struct fuzzer *fuzzer, int fd, unsigned long number, void *args);
 /* Waits a little for @fd, and reads it, at times badly. */
 ssize_t attempt_read(struct fuzzer *fuzzer, int fd, void *to, size_t size, int timeout_ms);
+
+/* sweep.c */
+int sweep_call(struct fuzzer *fuzzer, const struct call *whole, struct call *call);
+void sweep_episode(struct fuzzer *fuzzer, void (*episode)(struct fuzzer *));
 
 void play_iomem(struct fuzzer *fuzzer);
 void play_traps(struct fuzzer *fuzzer);

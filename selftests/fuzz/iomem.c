@@ -43,7 +43,7 @@ void play_iomem(struct fuzzer *fuzzer)
 {
 	const struct fuzz_device *device = &fuzzer->world->devices[below(fuzzer, 2)];
 	int fd = open(IB_ANNEX_NODE, O_RDWR | O_NONBLOCK);
-	bool on_bar = !below(fuzzer, 8);
+	bool on_bar = !below(fuzzer, 8) && fuzzer->world->bar >= 0;
 	/* Older kernels leak a BAR's memory type when its mapping is split, so it stays whole. */
 	size_t piece = on_bar ? SIZE : PAGE;
 	/* Beside the arena, so that a damaged address finds nothing else. */

@@ -25,12 +25,27 @@ the_module_builds_for_arm64()
 	expect_output 0 'Machine: +AArch64' readelf -h "$scratch/tree/ib_annex.ko"
 }
 
-missing_options_are_named()
+a_needed_option_is_named()
 {
-	expect_output 2 'needs a kernel with CONFIG_INFINIBAND_ADDR_TRANS CONFIG_MMU_NOTIFIER\.' \
-		build "$TOOLS_KERNEL" CONFIG_MMU_NOTIFIER= CONFIG_INFINIBAND_ADDR_TRANS= kernel/main.o
-	expect_output 0 'lacks CONFIG_ZONE_DEVICE, so rxe and siw cannot' \
-		build "$TOOLS_KERNEL" CONFIG_ZONE_DEVICE= kernel/main.o
+	expect_output 2 'needs a kernel with CONFIG_INFINIBAND_USER_ACCESS\.' \
+		build "$TOOLS_KERNEL" CONFIG_INFINIBAND_USER_ACCESS= kernel/main.o
+}
+
+# Only the module's own sources are compiled without these, so it could not be loaded.
+the_module_builds_without_the_other_options()
+{
+	local option options=(MMU_NOTIFIER INFINIBAND_ADDR_TRANS ZONE_DEVICE CGROUP_RDMA) unset=()
+
+	for option in "${options[@]}"; do
+		unset+=("CONFIG_$option=")
+		echo "#undef CONFIG_$option"
+	done >"$scratch/without.h"
+	expect_output 0 'MMU_NOTIFIER, so I/O.*ADDR_TRANS, so shared.*ZONE_DEVICE, so.*CGROUP_RDMA, so' \
+		build "$TOOLS_KERNEL" -j"$(nproc)" "${unset[@]}" \
+		KCFLAGS="-Werror -include $scratch/without.h" modules
+	nm -u "$scratch/tree/ib_annex.ko" >"$scratch/imports"
+	grep -q ib_send_cm_req "$scratch/imports"
+	expect_output 1 '^$' grep -E 'mmu_|pci_|rdma_create_id|memremap|rdmacg' "$scratch/imports"
 }
 
 # layouts FLAG: of each struct, with the offset and size of each member.
@@ -50,4 +65,5 @@ structs_are_alike_in_32_bit_programs()
 	diff "$scratch/wide" "$scratch/narrow"
 }
 
-run_tests the_module_builds_for_arm64 missing_options_are_named structs_are_alike_in_32_bit_programs
+run_tests the_module_builds_for_arm64 a_needed_option_is_named \
+	the_module_builds_without_the_other_options structs_are_alike_in_32_bit_programs

@@ -54,8 +54,7 @@ FIXTURE_SETUP(raw)
 		.length = PAGE,
 		.access = ACCESS_RW,
 	};
-	while (ioctl_error(self->fd, IB_ANNEX_REG_MR, request) == ENOENT)
-		ASSERT_LT(++request->pdn, 1000000U);
+	register_finding_pdn(self->fd, request);
 	ASSERT_EQ(0, destroy(self->fd, request->out_region_id));
 }
 

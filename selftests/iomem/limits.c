@@ -38,7 +38,7 @@ static int error_for(FIXTURE_DATA(limits) * self, size_t length)
 	return register_error(&self->rig, self->buffer.addr, length, ACCESS_RW);
 }
 
-static int error_in_child(FIXTURE_DATA(limits) * self, uid_t uid)
+static int error_in_child(void *page, uid_t uid)
 {
 	int child = fork();
 
@@ -47,7 +47,7 @@ static int error_in_child(FIXTURE_DATA(limits) * self, uid_t uid)
 
 		become(uid);
 		rig_open_device(&rig, machine("RXE"));
-		_exit(register_error(&rig, self->buffer.addr, PAGE, ACCESS_RW));
+		_exit(register_error(&rig, page, PAGE, ACCESS_RW));
 	}
 	return child_status(child);
 }
@@ -60,8 +60,8 @@ CASE(limits, regions_of_one_user)
 	for (int i = 0; i < 3; i++)
 		mr = must_register(&self->rig, self->buffer.addr, PAGE, ACCESS_RW);
 	EXPECT_EQ(EDQUOT, error_for(self, PAGE));
-	EXPECT_EQ(EDQUOT, error_in_child(self, NOBODY));
-	EXPECT_EQ(0, error_in_child(self, NOBODY - 1));
+	EXPECT_EQ(EDQUOT, error_in_child(self->buffer.addr, NOBODY));
+	EXPECT_EQ(0, error_in_child(self->buffer.addr, NOBODY - 1));
 	ASSERT_EQ(0, ibx_dereg_mr(mr));
 	EXPECT_EQ(0, error_for(self, PAGE));
 }
@@ -71,7 +71,9 @@ CASE(limits, bytes_of_one_user)
 	set_parameter("max_bytes", 10 * PAGE);
 	must_register(&self->rig, self->buffer.addr, 4 * PAGE, ACCESS_RW);
 	EXPECT_EQ(EDQUOT, error_for(self, 6 * PAGE + 1));
-	EXPECT_EQ(0, error_for(self, 6 * PAGE));
+	must_register(&self->rig, self->buffer.addr, 6 * PAGE, ACCESS_RW);
+	EXPECT_EQ(EDQUOT, error_in_child(self->buffer.addr, NOBODY));
+	EXPECT_EQ(0, error_in_child(self->buffer.addr, NOBODY - 1));
 }
 
 CASE(limits, pages_made_for_one_user)
@@ -81,6 +83,10 @@ CASE(limits, pages_made_for_one_user)
 	set_parameter("max_pagemap_bytes", 4 * MiB);
 	EXPECT_EQ(EDQUOT, register_error(&self->rig, bar.addr, 4 * MiB + 1, ACCESS_RW));
 	check_region(&self->rig, &bar, 2 * MiB - 100, 200);
+
+	must_register(&self->rig, bar.addr, 4 * MiB, ACCESS_RW);
+	EXPECT_EQ(EDQUOT, error_in_child(bar.addr + 32 * MiB, NOBODY));
+	EXPECT_EQ(0, error_in_child(bar.addr + 32 * MiB, NOBODY - 1));
 }
 
 CASE(limits, rdma_cgroup)

@@ -17,10 +17,7 @@ exchange()
 	shift 3
 	timeout 30 "$@" "${common[@]}" "${on_server[@]}" &
 	server=$!
-	until [[ $(rdma resource show cm_id) == *LISTEN* ]]; do
-		kill -0 $server
-		sleep 0.1
-	done
+	await_listener $server
 	timeout 30 "$@" "${common[@]}" "${on_client[@]}" "${!address}" || status=$?
 	((status == 0)) || kill $server 2>/dev/null || true
 	wait $server && return $status

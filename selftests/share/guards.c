@@ -2,6 +2,7 @@
 /* What groups refuse, their limits, and a device that goes. */
 #include <kselftest_harness.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 
 #include <rdma/ib_ushare.h>
@@ -30,6 +31,7 @@ FIXTURE_TEARDOWN_PARENT(guards)
 	set_parameter("max_groups", 1024);
 	set_parameter("max_objects", 32768);
 	set_parameter("max_queue_entries", 1 << 22);
+	set_parameter("max_events", 4096);
 	shell("rmdir /sys/fs/cgroup/ibx_share 2>/dev/null");
 	AWAIT(no_group_is_left());
 }
@@ -197,6 +199,28 @@ CASE(guards, each_limit_is_each_users)
 	become(0);
 	roots = ibx_create_group(s->context);
 	EXPECT_GT(ibx_group_create_cq(roots, 100, 0), 0);
+}
+
+CASE(guards, the_most_members_and_backlog)
+{
+	struct shared *s = &self->shared;
+	struct sockaddr_in any = { .sin_family = AF_INET, .sin_addr = s->far.address.sin_addr };
+	struct ib_ushare_command join = { .size = sizeof(join) };
+	int fd = ibx_group_fd(s->group), last = -1;
+
+	EXPECT_EQ(EINVAL, ERROR_OF(ibx_group_listen(s->group, (struct sockaddr *)&any,
+						    IB_USHARE_MAX_BACKLOG + 1, 0)));
+	EXPECT_GT(ibx_group_listen(s->group, (struct sockaddr *)&any, IB_USHARE_MAX_BACKLOG, 0), 0);
+
+	/* Each member that leaves is announced to all the others, which is slow under the checkers. */
+	if (!s->is_rxe || getenv("IBX_TEST_SLOW"))
+		return;
+	set_parameter("max_events", 2);
+	for (int members = 1; members < IB_USHARE_MAX_MEMBERS; members++)
+		ASSERT_LE(0, last = ioctl(fd, IB_USHARE_JOIN, &join));
+	EXPECT_EQ(EDQUOT, ioctl_error(fd, IB_USHARE_JOIN, &join));
+	close(last);
+	EXPECT_EQ(0, ioctl_error(fd, IB_USHARE_JOIN, &join));
 }
 
 CASE(guards, the_rdma_cgroup_counts_objects)

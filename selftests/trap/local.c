@@ -98,15 +98,21 @@ CASE(local, addresses)
 	expect_silence(self->fd);
 }
 
-CASE(local, unread_traps_count_against_the_user)
+CASE(local, each_limit_is_each_users)
 {
-	int second = open_traps_of(LINK);
+	int second = open_traps_of(LINK), strangers;
 	struct ibx_notice notice;
 
 	set_parameter("max_queued_traps", 1);
+	set_parameter("max_subscriptions", 4);
 	subscribe_to_both(self->fd);
 	subscribe_to_both(second);
+	/* This user is now at the one limit, and about to be at the other. */
+	become(NOBODY - 1);
+	strangers = open_traps_of(LINK);
+	subscribe_to_both(strangers);
 	ASSERT_EQ(0, shell("ip link set " LINK " down"));
+	expect_trap(strangers, 65, own_gid(self->is_rxe));
 	ASSERT_TRUE(next_notice(second, &notice, 20000));
 	EXPECT_EQ(1U, notice.lost);
 

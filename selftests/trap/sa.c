@@ -28,7 +28,7 @@ FIXTURE_SETUP(sa)
 
 FIXTURE_TEARDOWN_PARENT(sa)
 {
-	shell("kill -KILL $(pidof opensm) 2>/dev/null; while pidof opensm >/dev/null; do sleep 0.1; done");
+	opensm_kill_all();
 	for (int hca = 0; hca < NR_HCAS; hca++) {
 		fabric_command("add %d", hca);
 		fabric_command("up %d", hca);

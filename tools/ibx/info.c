@@ -33,6 +33,8 @@ static const char *why_absent(const struct ibx_device_attr *attr)
 		return NULL;
 	case IBX_ABSENT_SWITCHED_OFF:
 		return "ib_annex was loaded with iomem=0";
+	case IBX_ABSENT_KERNEL:
+		return "the kernel lacks CONFIG_MMU_NOTIFIER or CONFIG_PCI";
 	default:
 		return "the driver has no dma-buf MRs, and is neither rxe nor siw";
 	}
@@ -167,6 +169,8 @@ static const char *why_no_sharing(struct ibv_context *context, struct ibx_sharin
 		return NULL;
 	case IBX_SHARING_SWITCHED_OFF:
 		return "ib_annex was loaded with share=0";
+	case IBX_SHARING_ABSENT_KERNEL:
+		return "the kernel lacks CONFIG_INFINIBAND_ADDR_TRANS";
 	case IBX_SHARING_NEEDS_OPT_IN:
 		return "it has never run on mlx5: set ib_annex's share_mlx5 to allow it";
 	default:

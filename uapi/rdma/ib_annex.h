@@ -78,11 +78,13 @@ enum ib_annex_cap {
  * @IB_ANNEX_PRESENT: It has one.
  * @IB_ANNEX_ABSENT_SWITCHED_OFF: The module was loaded with iomem=0.
  * @IB_ANNEX_ABSENT_DRIVER: No back end suits the device's driver.
+ * @IB_ANNEX_ABSENT_KERNEL: The kernel lacks CONFIG_MMU_NOTIFIER or CONFIG_PCI.
  */
 enum ib_annex_absence {
 	IB_ANNEX_PRESENT = 0,
 	IB_ANNEX_ABSENT_SWITCHED_OFF = 1,
 	IB_ANNEX_ABSENT_DRIVER = 2,
+	IB_ANNEX_ABSENT_KERNEL = 3,
 };
 
 /**

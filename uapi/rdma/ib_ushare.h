@@ -75,12 +75,14 @@ enum ib_ushare_cap {
  * @IB_USHARE_ABSENT_SWITCHED_OFF: The module was loaded with share=0.
  * @IB_USHARE_ABSENT_DRIVER: Its driver is not known to be safe.
  * @IB_USHARE_ABSENT_OPT_IN: The administrator has not set share_mlx5.
+ * @IB_USHARE_ABSENT_KERNEL: The kernel lacks CONFIG_INFINIBAND_ADDR_TRANS.
  */
 enum ib_ushare_absence {
 	IB_USHARE_PRESENT = 0,
 	IB_USHARE_ABSENT_SWITCHED_OFF = 1,
 	IB_USHARE_ABSENT_DRIVER = 2,
 	IB_USHARE_ABSENT_OPT_IN = 3,
+	IB_USHARE_ABSENT_KERNEL = 4,
 };
 
 /**

@@ -41,6 +41,7 @@ enum ibx_absence {
 	IBX_PRESENT = 0,
 	IBX_ABSENT_SWITCHED_OFF = 1,
 	IBX_ABSENT_DRIVER = 2,
+	IBX_ABSENT_KERNEL = 3,
 };
 
 struct ibx_device_attr {

@@ -32,6 +32,7 @@ enum ibx_sharing_absence {
 	IBX_SHARING_SWITCHED_OFF = 1,
 	IBX_SHARING_UNSAFE_DRIVER = 2,
 	IBX_SHARING_NEEDS_OPT_IN = 3,
+	IBX_SHARING_ABSENT_KERNEL = 4,
 };
 
 struct ibx_sharing_attr {
