@@ -58,7 +58,9 @@ struct annex_span {
 int annex_follow_span(struct vm_area_struct *vma, unsigned long addr, unsigned long max_pages,
 		      struct annex_span *span);
 
-void annex_rxe_await_cq_handlers(void);
+struct ib_cq;
+/* Comes between the end of its last QP and its own, for a CQ that was ever armed. */
+void annex_await_cq_handler(struct ib_cq *cq);
 
 void annex_arch_init(void);
 bool annex_arch_can_make_pages(void);

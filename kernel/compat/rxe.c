@@ -4,6 +4,7 @@
 #include <linux/interrupt.h>
 #include <linux/version.h>
 #include <linux/workqueue.h>
+#include <rdma/ib_verbs.h>
 
 #include "compat/compat.h"
 
@@ -24,9 +25,12 @@ static long await_tasklets(void *unused)
 	return 0;
 }
 
-void annex_rxe_await_cq_handlers(void)
+void annex_await_cq_handler(struct ib_cq *cq)
 {
 	int cpu;
+
+	if (cq->device->ops.driver_id != RDMA_DRIVER_RXE)
+		return;
 
 	cpus_read_lock();
 	for_each_online_cpu(cpu)
@@ -34,7 +38,7 @@ void annex_rxe_await_cq_handlers(void)
 	cpus_read_unlock();
 }
 #else
-void annex_rxe_await_cq_handlers(void)
+void annex_await_cq_handler(struct ib_cq *cq)
 {
 }
 #endif

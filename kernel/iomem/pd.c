@@ -126,6 +126,7 @@ static void close_qp(struct annex_pd *pd)
 	if (pd->driver->disconnect)
 		pd->driver->disconnect(pd);
 	ib_destroy_qp(pd->qp);
+	annex_await_cq_handler(pd->cq);
 	ib_destroy_cq(pd->cq);
 	pd->qp = NULL;
 }

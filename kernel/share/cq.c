@@ -241,8 +241,8 @@ static void stop_cq(struct share_object *object)
 	swap(cq->ibcq, ibcq);
 	mutex_unlock(&cq->lock);
 
-	if (cq->ever_armed && ibcq->device->ops.driver_id == RDMA_DRIVER_RXE)
-		annex_rxe_await_cq_handlers();
+	if (cq->ever_armed)
+		annex_await_cq_handler(ibcq);
 	ib_destroy_cq(ibcq);
 }
 
