@@ -12,6 +12,8 @@
 /* Held from lookup to insertion, so that no removal falls between the two. */
 static DEFINE_MUTEX(watches_lock);
 static DEFINE_HASHTABLE(watches, 6);
+/* Outside that one. It keeps an event from returning while another still revokes. */
+static DEFINE_MUTEX(events_lock);
 
 static bool bar_overlaps(const struct resource *res, phys_addr_t start, phys_addr_t end)
 {
@@ -120,30 +122,64 @@ void annex_pci_unwatch(struct annex_region *region)
 	}
 }
 
+static bool collect_watches(struct pci_dev *pdev, struct hlist_head *into)
+{
+	struct hlist_node *next;
+	struct annex_bar *bar;
+	bool any = false;
+
+	mutex_lock(&watches_lock);
+	hash_for_each_possible_safe(watches, bar, next, watch, (unsigned long)pdev) {
+		if (bar->pdev != pdev)
+			continue;
+		hash_del(&bar->watch);
+		hlist_add_head(&bar->watch, into);
+		any = true;
+	}
+	mutex_unlock(&watches_lock);
+	return any;
+}
+
+/* With a reference. Regions that end meanwhile take themselves off @collected. */
+static struct annex_region *take_region(struct hlist_head *collected)
+{
+	struct annex_region *region = NULL;
+	struct annex_bar *bar;
+
+	mutex_lock(&watches_lock);
+	bar = hlist_entry_safe(collected->first, struct annex_bar, watch);
+	if (bar) {
+		hash_del(&bar->watch);
+		region = bar->region;
+		kref_get(&region->ref);
+	}
+	mutex_unlock(&watches_lock);
+	return region;
+}
+
 /* The second event of each pair catches regions made since the first. */
 static int bus_event(struct notifier_block *block, unsigned long action, void *data)
 {
-	struct pci_dev *pdev = to_pci_dev(data);
-	struct annex_bar *bar;
-	bool revoked = false;
+	struct annex_region *region;
+	HLIST_HEAD(collected);
+	bool watched;
 
 	if (action != BUS_NOTIFY_DEL_DEVICE && action != BUS_NOTIFY_REMOVED_DEVICE &&
 	    action != BUS_NOTIFY_UNBIND_DRIVER && action != BUS_NOTIFY_UNBOUND_DRIVER)
 		return NOTIFY_DONE;
 
-	mutex_lock(&watches_lock);
-	hash_for_each_possible(watches, bar, watch, (unsigned long)pdev) {
-		if (bar->pdev != pdev)
-			continue;
-		annex_region_revoke(bar->region, IB_ANNEX_REVOKED_PCI);
-		revoked = true;
+	/* A fence can be slow, so registration is not locked out over it. */
+	mutex_lock(&events_lock);
+	watched = collect_watches(to_pci_dev(data), &collected);
+	while ((region = take_region(&collected))) {
+		annex_region_revoke(region, IB_ANNEX_REVOKED_PCI);
+		annex_region_put(region);
 		cond_resched();
 	}
-	mutex_unlock(&watches_lock);
-
-	/* Importers are told, and pages released, before the BAR can pass to another. */
-	if (revoked)
+	/* Importers are told, and rxe's pages released, before the BAR can pass to another. */
+	if (watched)
 		flush_workqueue(annex_iomem_wq);
+	mutex_unlock(&events_lock);
 	return NOTIFY_OK;
 }
 
