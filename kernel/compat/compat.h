@@ -3,6 +3,7 @@
 #ifndef ANNEX_COMPAT_H
 #define ANNEX_COMPAT_H
 
+#include <linux/memory_hotplug.h>
 #include <linux/memremap.h>
 #include <linux/mm.h>
 
@@ -12,8 +13,18 @@
 #define get_dev_pagemap(pfn) get_dev_pagemap(pfn, NULL)
 #endif
 
-/* Never called then: see annex_arch_can_make_pages(). */
-#ifndef CONFIG_ZONE_DEVICE
+#ifdef CONFIG_ZONE_DEVICE
+static inline u64 annex_last_mappable_address(void)
+{
+	return mhp_get_pluggable_range(true).end;
+}
+#else
+/* These are never called: see annex_arch_can_make_pages(). */
+static inline u64 annex_last_mappable_address(void)
+{
+	return 0;
+}
+
 static inline void *memremap_pages(struct dev_pagemap *pgmap, int node)
 {
 	return ERR_PTR(-EOPNOTSUPP);

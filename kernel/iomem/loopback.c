@@ -16,7 +16,8 @@
 
 #include "iomem/loopback.h"
 
-#define TIMEOUT (10 * HZ)
+/* Our request is sent before we accept, so only a stranger is waited for. */
+#define TIMEOUT HZ
 #define BACKLOG 4
 #define MPA_ENHANCED 0x10
 
@@ -71,11 +72,13 @@ static int listen_on_free_port(struct socket *listener, struct sockaddr_storage 
 	sock_no_linger(listener->sk);
 
 	set_loopback_address(addr);
-	ret = kernel_bind(listener, (void *)addr, sizeof(struct sockaddr_in)) ?:
-		      kernel_listen(listener, BACKLOG);
+	ret = kernel_bind(listener, (void *)addr, sizeof(struct sockaddr_in));
 	if (ret)
 		return ret;
-	return min(kernel_getsockname(listener, (struct sockaddr *)addr), 0);
+	ret = kernel_getsockname(listener, (struct sockaddr *)addr);
+	if (ret < 0)
+		return ret;
+	return kernel_listen(listener, BACKLOG);
 }
 
 static int receive(struct socket *sock, void *to, size_t size)
@@ -84,7 +87,9 @@ static int receive(struct socket *sock, void *to, size_t size)
 	struct msghdr msg = {};
 	int ret = kernel_recvmsg(sock, &msg, &vec, 1, size, MSG_WAITALL);
 
-	return ret < 0 ? ret : ret == size ? 0 : -EPROTO;
+	if (ret < 0)
+		return ret;
+	return ret == size ? 0 : -EPROTO;
 }
 
 /* Agreeing to all that was asked is the same frame, without the cookie. */

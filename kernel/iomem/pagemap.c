@@ -50,15 +50,15 @@ static struct conflict {
 } conflicts[8];
 static unsigned int next_conflict;
 
-static struct conflict *recent_conflict(phys_addr_t owner)
+static bool had_recent_conflict(phys_addr_t owner)
 {
 	struct conflict *conflict;
 
 	for (conflict = conflicts; conflict < conflicts + ARRAY_SIZE(conflicts); conflict++)
 		if (conflict->valid && conflict->owner == owner &&
 		    jiffies - conflict->when < CONFLICT_MEMORY)
-			return conflict;
-	return NULL;
+			return true;
+	return false;
 }
 
 static void note_conflict(phys_addr_t owner)
@@ -127,10 +127,9 @@ static int charge_gap(struct range *gap, phys_addr_t addr, const struct annex_st
 		      struct annex_account *account)
 {
 	*gap = gap_around(addr, steps->wide_start, steps->wide_end);
-	if (!annex_charge(account, ANNEX_PAGEMAP_BYTES, range_len(gap)))
-		return 0;
-
-	*gap = gap_around(addr, steps->start, steps->end);
+	if (atomic64_read(&account->used[ANNEX_PAGEMAP_BYTES]) + range_len(gap) >
+	    annex_limit(ANNEX_PAGEMAP_BYTES))
+		*gap = gap_around(addr, steps->start, steps->end);
 	return annex_charge(account, ANNEX_PAGEMAP_BYTES, range_len(gap));
 }
 
@@ -141,7 +140,7 @@ static struct annex_pagemap *create(phys_addr_t addr, const struct annex_steps *
 	struct annex_pagemap *map;
 	int ret;
 
-	if (recent_conflict(owner))
+	if (had_recent_conflict(owner))
 		return ERR_PTR(-EBUSY);
 
 	map = kzalloc(sizeof(*map), GFP_KERNEL_ACCOUNT);
@@ -308,18 +307,14 @@ static int get_steps(struct annex_pagemap_set *set, const struct annex_steps *st
 	return 0;
 }
 
-/*
- * Gives pages to the runs of @range that are not RAM. If the driver may use
- * them after the fence, @unfenced_pd is the PD that it does so through.
- */
+/* Gives pages to the runs of @range that are not RAM. */
 int annex_pagemaps_get(struct annex_pagemap_set *set, const struct annex_range *range,
-		       struct annex_file *file, const struct annex_pd_life *unfenced_pd)
+		       struct annex_file *file)
 {
 	bool trusted = annex_file_trusted(file);
 	const struct annex_run *run;
 	struct annex_steps steps;
 	int ret = 0;
-	u32 i;
 
 	mutex_lock(&pagemaps_lock);
 	annex_for_each_run(run, range) {
@@ -332,12 +327,26 @@ int annex_pagemaps_get(struct annex_pagemap_set *set, const struct annex_range *
 			break;
 		cond_resched();
 	}
-	for (i = 0; unfenced_pd && !ret && i < set->count; i++)
-		ret = note_unfenced_pd(set->maps[i], unfenced_pd);
 	mutex_unlock(&pagemaps_lock);
 
 	if (ret)
 		annex_pagemaps_put(set);
+	return ret;
+}
+
+/* Comes before a driver that may use the pages after the fence gets them, through @pd. */
+int annex_pagemaps_outlast(struct annex_pagemap_set *set, const struct annex_pd_life *pd)
+{
+	int ret = 0;
+	u32 i;
+
+	if (!set->count)
+		return 0;
+
+	mutex_lock(&pagemaps_lock);
+	for (i = 0; !ret && i < set->count; i++)
+		ret = note_unfenced_pd(set->maps[i], pd);
+	mutex_unlock(&pagemaps_lock);
 	return ret;
 }
 

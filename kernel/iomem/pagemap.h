@@ -22,7 +22,8 @@ struct annex_pagemap_set {
 };
 
 int annex_pagemaps_get(struct annex_pagemap_set *set, const struct annex_range *range,
-		       struct annex_file *file, const struct annex_pd_life *unfenced_pd);
+		       struct annex_file *file);
+int annex_pagemaps_outlast(struct annex_pagemap_set *set, const struct annex_pd_life *pd);
 void annex_pagemaps_put(struct annex_pagemap_set *set);
 void annex_pagemaps_exit(void);
 

@@ -53,8 +53,6 @@ static void uncharge(struct annex_soft_mr *soft)
 static int get_pages(struct annex_soft_mr *soft)
 {
 	const struct annex_range *range = &soft->region.range;
-	struct annex_pd_life pd = { soft->pd->ibpd->uobject, soft->kernel_pd };
-	bool fenced = soft->driver->caps & IB_ANNEX_CAP_FENCED;
 	const struct annex_run *run;
 	bool all_ram = true;
 
@@ -66,7 +64,7 @@ static int get_pages(struct annex_soft_mr *soft)
 	}
 	if (all_ram)
 		return 0;
-	return annex_pagemaps_get(&soft->pagemaps, range, soft->region.file, fenced ? NULL : &pd);
+	return annex_pagemaps_get(&soft->pagemaps, range, soft->region.file);
 }
 
 static void fill_sg_table(struct sg_table *table, const struct annex_range *range)
@@ -141,12 +139,16 @@ static int expose(struct annex_region *region)
 
 static int commit(struct annex_soft_mr *soft, struct annex_device *device)
 {
+	struct annex_pd_life pd = { soft->pd->ibpd->uobject, soft->kernel_pd };
 	int ret;
 
 	ret = annex_pd_lock_qp(soft->pd);
 	if (ret)
 		return ret;
-	ret = annex_region_commit(&soft->region, device, expose);
+	if (!(soft->driver->caps & IB_ANNEX_CAP_FENCED))
+		ret = annex_pagemaps_outlast(&soft->pagemaps, &pd);
+	if (!ret)
+		ret = annex_region_commit(&soft->region, device, expose);
 	annex_pd_unlock_qp(soft->pd);
 	return ret;
 }
@@ -243,26 +245,34 @@ static int check_iova(const struct annex_soft_driver *driver, const struct ib_an
 }
 
 /* The library tries PD numbers in turn, so a wrong one has to fail before the walk. */
-static int check_pd(struct annex_soft_mr *soft)
+static int check_users_pd(struct annex_soft_mr *soft, struct ib_device *ibdev)
 {
 	struct ib_annex_reg_mr *request = soft->request;
-	struct annex_device *device;
-	struct ib_pd *pd = ERR_PTR(-EOPNOTSUPP);
+	struct ib_pd *pd;
 
-	device = annex_device_enter(request->device_index);
+	pd = annex_uverbs_pin_pd(ibdev, soft->uverbs, request->pd_handle, request->pdn);
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	annex_uverbs_unpin_pd(pd);
+	return 0;
+}
+
+static int check_pd(struct annex_soft_mr *soft)
+{
+	struct annex_device *device;
+	int ret = 0;
+
+	device = annex_device_enter(soft->request->device_index);
 	if (IS_ERR(device))
 		return PTR_ERR(device);
 
 	soft->driver = annex_soft_driver_of(device->ibdev);
-	if (soft->driver && soft->kernel_pd)
-		pd = NULL;
-	else if (soft->driver)
-		pd = annex_uverbs_pin_pd(device->ibdev, soft->uverbs, request->pd_handle,
-					 request->pdn);
-	if (!IS_ERR_OR_NULL(pd))
-		annex_uverbs_unpin_pd(pd);
+	if (!soft->driver)
+		ret = -EOPNOTSUPP;
+	else if (!soft->kernel_pd)
+		ret = check_users_pd(soft, device->ibdev);
 	annex_device_leave(device);
-	return PTR_ERR_OR_ZERO(pd);
+	return ret;
 }
 
 static int check_request(struct annex_soft_mr *soft, struct annex_file *file)

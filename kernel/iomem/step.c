@@ -35,6 +35,12 @@ static int check_shared_steps(const struct annex_steps *steps, const struct anne
 	return 0;
 }
 
+/* A driver may keep registers in the part of a step that it did not hand out. */
+static bool may_hide_registers(const struct annex_run *run)
+{
+	return run->cache != ANNEX_UNCACHED && run->bar && READ_ONCE(run->bar->pdev->dev.driver);
+}
+
 int annex_steps_plan(struct annex_steps *steps, const struct annex_range *range,
 		     const struct annex_run *run, bool trusted)
 {
@@ -46,18 +52,16 @@ int annex_steps_plan(struct annex_steps *steps, const struct annex_range *range,
 	steps->wide_start = steps->start;
 	steps->wide_end = steps->end;
 
-	if (!annex_arch_can_make_pages())
+	if (!annex_arch_can_make_pages() || steps->end - 1 > annex_last_mappable_address())
 		return -ENXIO;
 	if (!one_owner(run, steps->start, steps->end))
 		return check_shared_steps(steps, run, trusted);
 
-	/* The driver may keep registers in the part that it did not hand out. */
-	if (run->cache != ANNEX_UNCACHED && run->bar && READ_ONCE(run->bar->pdev->dev.driver) &&
-	    !trusted)
-		return range->steps_mapped ||
-				       (mapped_start == steps->start && mapped_end == steps->end) ?
-			       0 :
-			       -EPERM;
+	if (!trusted && may_hide_registers(run)) {
+		bool fills_steps = mapped_start == steps->start && mapped_end == steps->end;
+
+		return fills_steps || range->steps_mapped ? 0 : -EPERM;
+	}
 
 	if (range->mapping_pages) {
 		mapped_start = PFN_PHYS(range->mapping_pfn);

@@ -61,7 +61,7 @@ enum ib_annex_backend {
  * enum ib_annex_cap - what a device can do with I/O memory
  * @IB_ANNEX_CAP_IO_MR: Register VM_PFNMAP mappings of system RAM.
  * @IB_ANNEX_CAP_NON_RAM: Also register BARs and reserved memory.
- * @IB_ANNEX_CAP_FENCED: Revocation ends all access, so no privilege is needed.
+ * @IB_ANNEX_CAP_FENCED: Revocation ends all access, so most regions need no privilege.
  * @IB_ANNEX_CAP_ATOMIC: Grant remote atomic access.
  * @IB_ANNEX_CAP_IOVA: Take an IOVA other than the address.
  */
@@ -215,8 +215,8 @@ struct ib_annex_reg_mr {
  * @out_fd: The dma-buf, close-on-exec.
  *
  * Makes a region that importers map through the DMA API, and that lasts until
- * the dma-buf is released. The caller must be trusted. It fails as
- * IB_ANNEX_REG_MR does, or with EMFILE.
+ * the dma-buf is released, unless it is destroyed or this file closed first. The
+ * caller must be trusted. It fails as IB_ANNEX_REG_MR does, or with EMFILE.
  *
  * An importer gets EOPNOTSUPP if it needs struct pages, EHOSTUNREACH if it has
  * no route to the memory or would bounce it, and ENODEV after a revocation.
