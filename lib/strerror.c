@@ -30,6 +30,8 @@ static const char *const meanings[] = {
 static const char *const cm_meanings[] = {
 	[EADDRNOTAVAIL] =
 		"The source GID or the P_Key is not the device's, in this network namespace",
+	[EAGAIN] =
+		"Too many messages await an answer (max_cm_unanswered), or the RTU has yet to come",
 	[EBUSY] = "Someone already listens on this service ID",
 	[EDQUOT] = "The user has reached ib_annex's max_cm_ids",
 	[EHOSTUNREACH] = "The SA has no path to this GID, or no neighbour answers for it",

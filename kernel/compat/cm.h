@@ -31,4 +31,7 @@ static inline int annex_send_mra(struct ib_cm_id *cm, u8 timeout, bool delay, co
 }
 #endif
 
+/* The MAD layer's flow control cannot be probed for. It came just after the MRA changed. */
+#define ANNEX_CM_HAS_WINDOW (!ANNEX_HAS_FULL_MRA)
+
 #endif

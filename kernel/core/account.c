@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 #include <rdma/ib_verbs.h>
 
+#include "compat/cm.h"
 #include "core/account.h"
 #include "core/counters.h"
 
@@ -34,6 +35,11 @@ MODULE_PARM_DESC(max_queued_traps, "Most unread traps of one user (default 10485
 static unsigned int max_cm_ids = 65536;
 module_param(max_cm_ids, uint, 0644);
 MODULE_PARM_DESC(max_cm_ids, "Most CM IDs of one user (default 65536)");
+
+static unsigned int max_cm_unanswered = ANNEX_CM_HAS_WINDOW ? 100 : 65536;
+module_param(max_cm_unanswered, uint, 0644);
+MODULE_PARM_DESC(max_cm_unanswered,
+		 "Most unanswered CM requests, and REPs, of one user (default 100 or 65536)");
 
 static unsigned int max_groups = 1024;
 module_param(max_groups, uint, 0644);
@@ -109,6 +115,9 @@ u64 annex_limit(enum annex_resource resource)
 		return READ_ONCE(max_queued_traps);
 	case ANNEX_CM_IDS:
 		return READ_ONCE(max_cm_ids);
+	case ANNEX_UNANSWERED_REQUESTS:
+	case ANNEX_UNANSWERED_REPLIES:
+		return READ_ONCE(max_cm_unanswered);
 	case ANNEX_GROUPS:
 		return READ_ONCE(max_groups);
 	case ANNEX_OBJECTS:

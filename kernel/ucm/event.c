@@ -140,7 +140,7 @@ static void describe(struct ib_ucm_event *record, const struct ib_cm_event *even
 
 static struct ucm_event *make_event(const struct ib_cm_event *cm_event)
 {
-	struct ucm_event *event = kzalloc(sizeof(*event), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	struct ucm_event *event = kzalloc(sizeof(*event), UCM_GFP);
 
 	if (event)
 		describe(&event->record, cm_event);
@@ -165,6 +165,7 @@ static void report(struct ucm_id *id, struct ib_cm_id *cm, const struct ib_cm_ev
 	struct ucm_event *event = make_event(cm_event);
 
 	spin_lock(&id->file->lock);
+	annex_ucm_settle_unanswered(id);
 	if (id->dead || id->cm != cm || (id->notified && cm_event->event == IB_CM_RTU_RECEIVED)) {
 		kfree(event);
 	} else if (!event || id->nr_events >= MAX_EVENTS_OF_ID) {
@@ -198,15 +199,17 @@ int annex_ucm_report_established(struct ucm_id *id)
 		return -ENOMEM;
 
 	spin_lock(&id->file->lock);
-	if (!id->dead && !id->notified && annex_ucm_awaits_rtu(id)) {
+	if (id->notified || READ_ONCE(id->cm->state) == IB_CM_ESTABLISHED) {
+		ret = -EISCONN;
+	} else if (id->dead || !annex_ucm_awaits_rtu(id)) {
+		ret = -EINVAL;
+	} else {
 		id->notified = true;
 		post(id, event);
-	} else {
-		ret = id->notified || READ_ONCE(id->cm->state) == IB_CM_ESTABLISHED ? -EISCONN :
-										      -EINVAL;
-		kfree(event);
 	}
 	spin_unlock(&id->file->lock);
+	if (ret)
+		kfree(event);
 	return ret;
 }
 

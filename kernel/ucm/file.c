@@ -77,9 +77,9 @@ static int run_step(struct ucm_file *file, struct ib_ucm_command __user *step)
 
 	if (copy_from_user(&command, step, sizeof(command)))
 		return -EFAULT;
-	ret = fatal_signal_pending(current) ? -EINTR :
-					      annex_dispatch(commands, ARRAY_SIZE(commands), file,
-							     command.number, command.args);
+	if (fatal_signal_pending(current))
+		return -EINTR;
+	ret = annex_dispatch(commands, ARRAY_SIZE(commands), file, command.number, command.args);
 	if (ret && put_user(-ret, &step->out_error))
 		return -EFAULT;
 	return ret;

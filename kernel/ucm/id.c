@@ -23,7 +23,7 @@ struct ucm_id *annex_ucm_id_alloc(struct ucm_file *file)
 		return ERR_PTR(ret);
 
 	ret = -ENOMEM;
-	id = kzalloc(sizeof(*id), GFP_KERNEL_ACCOUNT);
+	id = kzalloc(sizeof(*id), UCM_GFP);
 	if (!id)
 		goto err_uncharge;
 	ret = xa_alloc_cyclic(&ids, &id->handle, NULL, xa_limit_31b, &next_handle, GFP_KERNEL);
@@ -160,6 +160,7 @@ static void replace_cm(struct ucm_id *id, struct ib_cm_id *cm)
 	spin_lock(&id->file->lock);
 	swap(id->cm, cm);
 	id->notified = false;
+	annex_ucm_settle_unanswered(id);
 	spin_unlock(&id->file->lock);
 	if (cm)
 		ib_destroy_cm_id(cm);
@@ -231,42 +232,49 @@ static void bury(struct ucm_id *id)
 	cond_resched();
 }
 
-/* Called with the read lock, which it drops. */
-static int destroy(struct ucm_id *id)
+/* Returns whether it was still the caller's, who then has to bury it. */
+static bool kill_with_requests(struct ucm_id *id)
 {
-	struct ucm_file *file = id->file;
-	struct ucm_id *request, *next;
+	struct ucm_id *request;
 	bool usable;
 
-	spin_lock(&file->lock);
+	lockdep_assert_held(&id->file->queue.read_lock);
+
+	spin_lock(&id->file->lock);
 	usable = is_callers(id);
 	if (usable) {
 		kill(id);
 		list_for_each_entry(request, &id->requests, request_node)
 			kill(request);
 	}
-	spin_unlock(&file->lock);
-	mutex_unlock(&file->queue.read_lock);
-	if (!usable)
-		return -ENOENT;
+	spin_unlock(&id->file->lock);
+	return usable;
+}
+
+static void bury_with_requests(struct ucm_id *id)
+{
+	struct ucm_id *request, *next;
 
 	list_for_each_entry_safe(request, next, &id->requests, request_node)
 		bury(request);
 	bury(id);
-	return 0;
 }
 
 /* For the last close. */
 void annex_ucm_destroy_all(struct ucm_file *file)
 {
 	struct ucm_id *id;
+	bool killed;
 
 	stop_requests(file);
 	/* A listener is older than its requests, and takes the unread ones along. */
 	while ((id = list_first_entry_or_null(&file->ids, struct ucm_id, node))) {
 		mutex_lock(&file->queue.read_lock);
-		if (WARN_ON(destroy(id)))
+		killed = kill_with_requests(id);
+		mutex_unlock(&file->queue.read_lock);
+		if (WARN_ON(!killed))
 			break;
+		bury_with_requests(id);
 	}
 }
 
@@ -283,7 +291,13 @@ int annex_ucm_destroy_id(struct annex_call *call)
 	if (!id)
 		return -ENOENT;
 
-	ret = mutex_lock_killable(&file->queue.read_lock) ?: destroy(id);
+	ret = mutex_lock_killable(&file->queue.read_lock);
+	if (!ret) {
+		ret = kill_with_requests(id) ? 0 : -ENOENT;
+		mutex_unlock(&file->queue.read_lock);
+	}
+	if (!ret)
+		bury_with_requests(id);
 	annex_ucm_id_put(id);
 	return ret;
 }

@@ -20,6 +20,9 @@
 #include "core/ioctl.h"
 #include "core/queue.h"
 
+/* The CM's workers allocate for a user, and must not wait for its cgroup's OOM killer. */
+#define UCM_GFP (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
 struct ucm_device {
 	struct annex_node node;
 	/* Commands read-lock it while they use the device, and touch no user memory meanwhile. */
@@ -69,6 +72,9 @@ struct ucm_id {
 	struct list_head node;
 	u64 user_data;
 	bool dead;
+	/* Whether its user is charged for a message that awaits an answer, and how. */
+	bool unanswered;
+	enum annex_resource unanswered_as;
 	struct list_head events;
 	u32 nr_events;
 	/* A listener's unread requests, each an ID that is not yet the caller's. */
@@ -127,6 +133,10 @@ int annex_ucm_listen(struct annex_call *call);
 int annex_ucm_send(struct annex_call *call);
 int annex_ucm_notify_established(struct annex_call *call);
 int annex_ucm_qp_attr(struct annex_call *call);
+
+/* unanswered.c */
+void annex_ucm_note_unanswered(struct ucm_id *id, enum annex_resource resource);
+void annex_ucm_settle_unanswered(struct ucm_id *id);
 
 /* path.c */
 int annex_ucm_path_get(struct ucm_file *file, const struct ib_ucm_path *given,

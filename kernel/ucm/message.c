@@ -191,19 +191,20 @@ static const struct kind {
 	u8 max_info;
 	bool is_request;
 	bool names_qp;
+	bool awaits_answer;
 } kinds[] = {
 #define KIND(name, ...)       \
 	[IB_UCM_SEND_##name - \
 		IB_UCM_SEND_REQ] = { .max_data = IB_CM_##name##_PRIVATE_DATA_SIZE, __VA_ARGS__ }
-	KIND(REQ, .send = send_req, .is_request = true, .names_qp = true),
-	KIND(REP, .send = send_rep, .names_qp = true),
+	KIND(REQ, .send = send_req, .is_request = true, .names_qp = true, .awaits_answer = true),
+	KIND(REP, .send = send_rep, .names_qp = true, .awaits_answer = true),
 	KIND(RTU, .send = send_rtu),
 	KIND(REJ, .send = send_rej, .max_code = U16_MAX, .max_info = IB_CM_REJ_ARI_LENGTH),
 	KIND(MRA, .send = send_mra, .max_code = 31),
-	KIND(DREQ, .send = send_dreq),
+	KIND(DREQ, .send = send_dreq, .awaits_answer = true),
 	KIND(DREP, .send = send_drep),
 	KIND(SIDR_REQ, .send = send_sidr_req, .max_code = IB_UCM_MAX_SIDR_TIMEOUT_MS,
-	     .is_request = true),
+	     .is_request = true, .awaits_answer = true),
 	KIND(SIDR_REP, .send = send_sidr_rep, .max_code = U8_MAX,
 	     .max_info = IB_CM_SIDR_REP_INFO_LENGTH, .names_qp = true),
 };
@@ -223,6 +224,27 @@ static int fetch(struct message *message, const struct kind *kind)
 	return 0;
 }
 
+static int send(struct ucm_id *id, struct message *message, const struct kind *kind)
+{
+	enum annex_resource resource = kind->send == send_rep ? ANNEX_UNANSWERED_REPLIES :
+								ANNEX_UNANSWERED_REQUESTS;
+	int ret;
+
+	if (!id->cm && !kind->is_request)
+		return -EINVAL;
+	if (!kind->awaits_answer || annex_ucm_privileged(id->file))
+		return kind->send(id, message);
+
+	if (annex_charge(id->file->account, resource, 1))
+		return -EAGAIN;
+	ret = kind->send(id, message);
+	if (ret)
+		annex_uncharge(id->file->account, resource, 1);
+	else
+		annex_ucm_note_unanswered(id, resource);
+	return ret;
+}
+
 int annex_ucm_send(struct annex_call *call)
 {
 	const struct kind *kind = &kinds[call->number - IB_UCM_SEND_REQ];
@@ -238,7 +260,7 @@ int annex_ucm_send(struct annex_call *call)
 	id = annex_ucm_id_lock(call->context, message.args->id);
 	ret = PTR_ERR_OR_ZERO(id);
 	if (!ret) {
-		ret = id->cm || kind->is_request ? kind->send(id, &message) : -EINVAL;
+		ret = send(id, &message, kind);
 		annex_ucm_id_unlock(id);
 	}
 	if (message.owner)

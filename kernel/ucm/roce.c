@@ -36,12 +36,13 @@ const struct ib_gid_attr *annex_ucm_roce_source(struct ucm_file *file, u32 port,
 						const union ib_gid *gid, bool exact)
 {
 	struct ib_device *ibdev = ucm_ibdev(file);
+	int length = ib_port_immutable_read(ibdev, port)->gid_tbl_len;
 	const int equal = 2 * (1 + GID_BITS);
 	const struct ib_gid_attr *best = NULL;
 	int best_score = exact ? equal - 1 : 0;
 	int i;
 
-	for (i = 0; best_score <= equal && i < ibdev->port_data[port].immutable.gid_tbl_len; i++) {
+	for (i = 0; best_score <= equal && i < length; i++) {
 		const struct ib_gid_attr *entry = rdma_get_gid_attr(ibdev, port, i);
 		int score;
 

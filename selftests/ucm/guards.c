@@ -15,16 +15,19 @@ FIXTURE(guards)
 {
 	struct cm_link link;
 	struct cm_qp qp;
+	long long max_unanswered;
 };
 
 FIXTURE_SETUP(guards)
 {
+	self->max_unanswered = get_parameter("max_cm_unanswered");
 	become(0);
 	cm_link_open_rxe(&self->link);
 }
 
 FIXTURE_TEARDOWN_PARENT(guards)
 {
+	set_parameter("max_cm_unanswered", self->max_unanswered);
 	set_parameter("max_cm_ids", 65536);
 }
 
@@ -273,6 +276,40 @@ CASE(guards, the_limit_on_ids_is_each_users)
 
 	become(0);
 	cm_request(&root);
+}
+
+static int ask_a_silent_listener(struct cm_link *link, struct ibx_cm_id *id)
+{
+	CHECK(!ibx_cm_create_id(link->client_context, 0, id));
+	link->req.code = 600000;
+	return ERROR_OF(ibx_cm_send(*id, IBX_CM_SIDR_REQ, &link->req));
+}
+
+CASE(guards, unanswered_requests_leave_room_for_others)
+{
+	struct cm_link *link = &self->link, root = *link;
+	struct ibx_cm_event request;
+	struct ibx_cm_id ids[101];
+
+	/* 7.3 would hold up everyone at 128. */
+	if (self->max_unanswered > 100)
+		set_parameter("max_cm_unanswered", 100);
+	reopen_as_user(self);
+	for (int i = 0; i < 100; i++)
+		ASSERT_EQ(0, ask_a_silent_listener(link, &ids[i]));
+	for (int i = 0; i < 50; i++)
+		ASSERT_EQ(EAGAIN, ask_a_silent_listener(link, &ids[100]));
+
+	/* An answer makes room, and so does a destroy. */
+	request = cm_expect(link->listener, IBX_CM_SIDR_REQ_RECEIVED);
+	ASSERT_EQ(0, ibx_cm_send(request.id, IBX_CM_SIDR_REP, NULL));
+	AWAIT(!ibx_cm_send(ids[100], IBX_CM_SIDR_REQ, &link->req));
+	EXPECT_EQ(EAGAIN, ask_a_silent_listener(link, &ids[0]));
+	ASSERT_EQ(0, ibx_cm_destroy_id(ids[100]));
+	EXPECT_EQ(0, ask_a_silent_listener(link, &ids[0]));
+
+	become(0);
+	cm_connect(&root);
 }
 
 CASE(guards, events_past_the_bound_are_counted)

@@ -15,7 +15,9 @@
  * - EINVAL: the ID's state does not allow the command.
  * - EMSGSIZE: too much private data or information for this message.
  * - EPERM: the service ID is the kernel's, or the QP is not the caller's, and
- *   the caller lacks CAP_NET_RAW.
+ *   the caller or the opener lacks CAP_NET_RAW.
+ * - EAGAIN: a user without that has max_cm_unanswered REQs, DREQs and SIDR REQs
+ *   unanswered, or as many REPs.
  *
  * read() returns whole &struct ib_ucm_event records, as many as fit. Like a
  * socket, a file stays in the network namespace where it was opened. Closing it
@@ -154,8 +156,8 @@ struct ib_ucm_find_path {
  * A listener's unread requests are rejected too.
  *
  * IB_UCM_NOTIFY_ESTABLISHED stands in for an RTU that data has overtaken. It
- * fails with EISCONN if the RTU has come. The CM still repeats its REP until one
- * does, and IB_UCM_SEND_DREQ gives EAGAIN meanwhile.
+ * fails with EISCONN a second time, or if the RTU has come. The CM still repeats
+ * its REP until one does, and IB_UCM_SEND_DREQ gives EAGAIN meanwhile.
  */
 struct ib_ucm_id {
 	__u32 size;

@@ -92,7 +92,7 @@ enum ib_utrap_state {
  * match. These fail with:
  *
  * - EOPNOTSUPP: the port has no source for this trap.
- * - EPERM: the trap is not 64 to 67, and the caller lacks CAP_NET_ADMIN.
+ * - EPERM: the trap is not 64 to 67, and the caller or the opener lacks CAP_NET_ADMIN.
  * - EEXIST, ENOENT: the file has, or does not have, this very subscription.
  * - EBUSY: another MAD agent takes the port's SA Reports.
  * - EDQUOT: the user's limit is reached.
