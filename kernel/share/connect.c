@@ -49,9 +49,9 @@ void annex_share_note_peer(struct share_peer *peer, struct rdma_cm_id *cm,
 		memcpy(peer->data, param->private_data, peer->data_length);
 }
 
-static bool is_iwarp(struct rdma_cm_id *cm)
+static bool is_iwarp(struct share_qp *qp)
 {
-	return rdma_cap_iw_cm(cm->device, cm->port_num);
+	return qp->object.group->is_iwarp;
 }
 
 static u8 most_reads(struct ib_device *ibdev, u8 wanted)
@@ -160,7 +160,7 @@ static int connection_event(struct rdma_cm_id *cm, struct rdma_cm_event *event)
 	case RDMA_CM_EVENT_DISCONNECTED:
 		annex_share_close_qp(qp, 0);
 		/* Sends the DREP. */
-		if (!is_iwarp(cm))
+		if (!is_iwarp(qp))
 			rdma_disconnect(cm);
 		break;
 	default:
@@ -203,9 +203,11 @@ static int start_connecting(struct share_qp *qp, const struct share_peer *peer)
 	return ret;
 }
 
-static int check_length(struct rdma_cm_id *cm, const struct proposal *proposal, u32 most_on_ib)
+static int check_proposal(struct share_qp *qp, const struct proposal *proposal, u32 most_on_ib)
 {
-	return is_iwarp(cm) || proposal->args->data_length <= most_on_ib ? 0 : -EMSGSIZE;
+	if (!is_iwarp(qp) && proposal->args->data_length > most_on_ib)
+		return -EMSGSIZE;
+	return check_idle(qp);
 }
 
 static struct rdma_conn_param parameters(struct share_qp *qp, const struct proposal *proposal)
@@ -230,18 +232,23 @@ static int await_step(struct share_qp *qp)
 	return qp->resolution == -ETIMEDOUT ? -EHOSTUNREACH : qp->resolution;
 }
 
-static int find_route(struct share_qp *qp, struct ib_ushare_connection *args)
+static int resolve(struct share_qp *qp, struct ib_ushare_connection *args)
 {
 	struct sockaddr *local = args->local.family ? (struct sockaddr *)&args->local : NULL;
+	struct sockaddr *remote = (struct sockaddr *)&args->remote;
 	int ret;
 
 	reinit_completion(&qp->resolved);
-	ret = rdma_resolve_addr(qp->cm, local, (struct sockaddr *)&args->remote, RESOLVE_TIMEOUT_MS) ?:
-		      await_step(qp);
-	/* ENODEV would say that our own device has gone. */
-	if (ret == -ENODEV || (!ret && qp->cm->device != qp->ibqp->device))
+	ret = rdma_resolve_addr(qp->cm, local, remote, RESOLVE_TIMEOUT_MS);
+	if (!ret)
+		ret = await_step(qp);
+	if (ret)
+		return ret;
+	if (qp->cm->device != qp->ibqp->device)
 		return -EXDEV;
-	return ret ?: rdma_resolve_route(qp->cm, RESOLVE_TIMEOUT_MS) ?: await_step(qp);
+
+	ret = rdma_resolve_route(qp->cm, RESOLVE_TIMEOUT_MS);
+	return ret ?: await_step(qp);
 }
 
 static int connect_qp(struct share_qp *qp, void *data)
@@ -251,7 +258,7 @@ static int connect_qp(struct share_qp *qp, void *data)
 	struct rdma_cm_id *cm;
 	int ret;
 
-	ret = check_idle(qp);
+	ret = check_proposal(qp, proposal, MAX_IB_CONNECT_DATA);
 	if (ret)
 		return ret;
 	cm = rdma_create_id(current->nsproxy->net_ns, connection_event, qp, RDMA_PS_TCP, IB_QPT_RC);
@@ -259,18 +266,21 @@ static int connect_qp(struct share_qp *qp, void *data)
 		return PTR_ERR(cm);
 
 	qp->cm = cm;
-	ret = find_route(qp, proposal->args)			      ?:
-		      check_length(cm, proposal, MAX_IB_CONNECT_DATA) ?:
-									start_connecting(qp, NULL);
+	ret = resolve(qp, proposal->args);
+	if (!ret)
+		ret = start_connecting(qp, NULL);
 	if (ret) {
 		annex_share_end_connection(qp);
-		return ret;
+		/* ENODEV would say that our own device has gone. */
+		return ret == -ENODEV ? -EXDEV : ret;
 	}
 
 	ret = rdma_connect(cm, &param);
+	if (ret == -ERESTARTSYS)
+		ret = -EINTR;
 	if (ret)
-		give_up(qp, ret == -ERESTARTSYS ? -EINTR : ret);
-	return ret == -ERESTARTSYS ? -EINTR : ret;
+		give_up(qp, ret);
+	return ret;
 }
 
 static int fetch(struct annex_call *call, struct proposal *proposal)
@@ -282,23 +292,24 @@ static int fetch(struct annex_call *call, struct proposal *proposal)
 		return -EINVAL;
 	if (args->data_length > sizeof(proposal->data))
 		return -EMSGSIZE;
-	return copy_from_user(proposal->data, u64_to_user_ptr(args->data), args->data_length) ?
-		       -EFAULT :
-		       0;
+	if (copy_from_user(proposal->data, u64_to_user_ptr(args->data), args->data_length))
+		return -EFAULT;
+	return 0;
 }
 
 int annex_share_connect(struct annex_call *call)
 {
 	struct ib_ushare_connection *args = annex_args(call);
 	struct proposal proposal;
+	int ret;
 
 	if (args->request)
 		return -EINVAL;
 	if (!annex_share_address_is_valid(&args->remote) ||
 	    (args->local.family && args->local.family != args->remote.family))
 		return -EAFNOSUPPORT;
-	return fetch(call, &proposal) ?:
-					annex_share_control_qp(call, args->id, connect_qp, &proposal);
+	ret = fetch(call, &proposal);
+	return ret ?: annex_share_control_qp(call, args->id, connect_qp, &proposal);
 }
 
 static int send_reply(struct share_qp *qp, const struct share_peer *peer, struct proposal *proposal)
@@ -313,14 +324,14 @@ static int send_reply(struct share_qp *qp, const struct share_peer *peer, struct
 	qp->cm->context = qp;
 	qp->cm->event_handler = connection_event;
 	ret = start_connecting(qp, peer);
-	if (!ret && !is_iwarp(qp->cm))
+	if (!ret && !is_iwarp(qp))
 		ret = ready_qp(qp, qp->cm);
 	if (!ret)
 		ret = rdma_accept(qp->cm, &param);
 	rdma_unlock_handler(qp->cm);
 
 	/* The first message may come, and want an answer, before the event does. */
-	if (!ret && is_iwarp(qp->cm))
+	if (!ret && is_iwarp(qp))
 		established(qp);
 	/* That is how the CM says that the peer has given up. */
 	return ret == -EINVAL ? -ECONNRESET : ret;
@@ -332,12 +343,9 @@ static int accept_qp(struct share_qp *qp, void *data)
 	struct share_request *request;
 	int ret;
 
-	ret = check_idle(qp);
+	ret = check_proposal(qp, proposal, MAX_IB_ACCEPT_DATA);
 	if (ret)
 		return ret;
-	if (!rdma_cap_iw_cm(qp->ibqp->device, qp->ibqp->port) &&
-	    proposal->args->data_length > MAX_IB_ACCEPT_DATA)
-		return -EMSGSIZE;
 	request = annex_share_claim_request(qp->object.group, proposal->args->request);
 	if (!request)
 		return -ENOENT;
@@ -353,9 +361,9 @@ static int accept_qp(struct share_qp *qp, void *data)
 int annex_share_accept(struct annex_call *call)
 {
 	struct proposal proposal;
+	int ret = fetch(call, &proposal);
 
-	return fetch(call, &proposal) ?:
-		       annex_share_control_qp(call, proposal.args->id, accept_qp, &proposal);
+	return ret ?: annex_share_control_qp(call, proposal.args->id, accept_qp, &proposal);
 }
 
 static int disconnect_qp(struct share_qp *qp, void *unused)

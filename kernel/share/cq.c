@@ -71,7 +71,7 @@ static void complete_slot(struct share_cq *cq, const struct ib_wc *wc)
 	if (wc->status != IB_WC_SUCCESS) {
 		slot->wc.vendor_err = wc->vendor_err;
 		/* iWARP flushes first, and then its CM says why. */
-		if (qp && !(wc->status == IB_WC_WR_FLUSH_ERR && share_is_iwarp(cq->object.group)))
+		if (qp && !(wc->status == IB_WC_WR_FLUSH_ERR && cq->object.group->is_iwarp))
 			annex_share_close_qp_later(qp);
 	} else if (slot->wc.opcode == IB_WC_RECV) {
 		slot->wc.opcode = wc->opcode;
@@ -170,11 +170,12 @@ void annex_share_queue_flush(struct share_queue *queue)
 static int deliver(struct share_cq *cq, struct ib_ushare_wc __user *wcs, u32 count)
 {
 	struct share_slot *slot;
-	int done, ret;
+	int done, ret = 0;
 
 	mutex_lock(&cq->lock);
 	reap(cq, count);
-	ret = cq->ibcq ? 0 : READ_ONCE(cq->object.group->dead) ? -ENODEV : -ENOENT;
+	if (!cq->ibcq)
+		ret = READ_ONCE(cq->object.group->dead) ? -ENODEV : -ENOENT;
 	for (done = 0; done < count && cq->nr_done; done++) {
 		slot = list_first_entry(&cq->done, struct share_slot, node);
 		ret = copy_to_user_nofault(&wcs[done], &slot->wc, sizeof(slot->wc));

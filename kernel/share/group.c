@@ -222,6 +222,7 @@ static struct share_group *create_on(struct ib_device *ibdev, struct file *name)
 
 	kref_init(&group->ref);
 	group->ibdev = ibdev;
+	group->is_iwarp = rdma_cap_iw_cm(ibdev, rdma_start_port(ibdev));
 	group->nr_members = 1;
 	mutex_init(&group->shutdown);
 	mutex_init(&group->lock);
@@ -268,8 +269,11 @@ static struct share_group *find_or_create(struct ib_ushare_open_group *args, str
 	if (group && args->device_index != IB_ANNEX_NO_DEVICE &&
 	    args->device_index != group->limits.device_index)
 		return ERR_PTR(-EXDEV);
-	if (group)
-		return ERR_PTR(count_member(group)) ?: group;
+	if (group) {
+		int ret = count_member(group);
+
+		return ret ? ERR_PTR(ret) : group;
+	}
 	if (!(args->flags & IB_USHARE_CREATE))
 		return ERR_PTR(-ENOENT);
 
@@ -297,8 +301,11 @@ static struct file *get_name(int fd)
 
 	if (!name)
 		return ERR_PTR(-EBADF);
-	ret = !can_name_a_group(name) ? -EBADFD : name->f_mode & FMODE_WRITE ? 0 : -EBADF;
-	if (!ret)
+	if (!can_name_a_group(name))
+		ret = -EBADFD;
+	else if (!(name->f_mode & FMODE_WRITE))
+		ret = -EBADF;
+	else
 		return name;
 	fput(name);
 	return ERR_PTR(ret);

@@ -6,7 +6,8 @@
  * still take their completions.
  *
  * Commands that make, change or destroy an object enter the device, so neither
- * removal nor the last close runs beside them. Posting and polling do not: they
+ * removal nor the last close runs beside them. An MR of I/O memory leaves that
+ * to its region, and has nothing to stop. Posting and polling do not enter: they
  * take only their CQ's lock, under which a stopped queue is marked. No lock is
  * held over an access to user memory that could fault, so a member that is
  * stopped or stalled holds up no other. Two commands can delay the device's
@@ -46,6 +47,7 @@ struct share_group {
 	struct ib_device *ibdev;
 	struct annex_kernel_pd *pd;
 	struct ib_ushare_query_sharing limits;
+	bool is_iwarp;
 
 	/* Covered by groups_lock. */
 	unsigned int nr_members;
@@ -73,6 +75,8 @@ struct share_ops {
 	bool is_hca_object;
 	/* All are optional. */
 	void (*describe)(struct share_object *object, struct ib_ushare_object *info);
+	/* Turns later commands away, or returns false if one is running. */
+	bool (*try_close)(struct share_object *object);
 	/* Releases what the object has on the device. */
 	void (*stop)(struct share_object *object);
 	/* Releases what may have to wait for userspace. */
@@ -213,11 +217,6 @@ struct share_request {
 static inline struct share_group *share_group_of(struct annex_call *call)
 {
 	return ((struct share_member *)call->context)->object.group;
-}
-
-static inline bool share_is_iwarp(const struct share_group *group)
-{
-	return !(group->limits.out_caps & IB_USHARE_CAP_MODIFY_QP);
 }
 
 /* driver.c */

@@ -186,9 +186,12 @@ static int destroy(struct share_object *object)
 	if (IS_ERR(device))
 		return PTR_ERR(device);
 
-	mutex_lock(&object->group->lock);
-	ret = annex_share_claim(object);
-	mutex_unlock(&object->group->lock);
+	ret = -EBUSY;
+	if (!object->ops->try_close || object->ops->try_close(object)) {
+		mutex_lock(&object->group->lock);
+		ret = annex_share_claim(object);
+		mutex_unlock(&object->group->lock);
+	}
 	if (!ret)
 		annex_share_stop(object);
 	annex_device_leave(device);

@@ -5,6 +5,7 @@
  * each is rebuilt from checked fields. They are also checked against all that a
  * driver would refuse, since siw loses the queue slot of a refused request.
  */
+#include <linux/delay.h>
 #include <linux/nospec.h>
 #include <linux/uaccess.h>
 
@@ -13,6 +14,7 @@
 #define CHUNK 8
 #define SEND_FLAGS (IB_USHARE_FENCE | IB_USHARE_SIGNALED | IB_USHARE_SOLICITED)
 #define ATOMIC_SIZE 8
+#define MAX_STATE_WAITS 200
 
 /* Some of a batch: built without the lock, and then posted under it. */
 struct chunk {
@@ -91,12 +93,14 @@ static int add_sges(struct chunk *chunk, const struct ib_ushare_wr *wr, bool wri
 		total += given[i].length;
 	}
 	rcu_read_unlock();
-	return ret ?: total > INT_MAX ? -EMSGSIZE : 0;
+	if (!ret && total > INT_MAX)
+		return -EMSGSIZE;
+	return ret;
 }
 
 static int check_read(struct chunk *chunk, const struct ib_send_wr *send)
 {
-	bool iwarp = share_is_iwarp(chunk->group);
+	bool iwarp = chunk->group->is_iwarp;
 
 	if (send->num_sge > chunk->group->limits.out_max_read_sge || (iwarp && !send->num_sge))
 		return -EINVAL;
@@ -106,16 +110,16 @@ static int check_read(struct chunk *chunk, const struct ib_send_wr *send)
 static int add_target(struct chunk *chunk, struct work *work, const struct ib_ushare_wr *wr)
 {
 	if (work->wc_opcode == IB_WC_COMP_SWAP || work->wc_opcode == IB_WC_FETCH_ADD) {
+		if (work->send.num_sge != 1 || work->send.sg_list->length != ATOMIC_SIZE ||
+		    !IS_ALIGNED(wr->remote_addr, ATOMIC_SIZE))
+			return -EINVAL;
 		work->atomic.remote_addr = wr->remote_addr;
 		work->atomic.rkey = wr->rkey;
 		work->atomic.compare_add = wr->compare_add;
 		work->atomic.swap = wr->swap;
 		work->atomic.compare_add_mask = 0;
 		work->atomic.swap_mask = 0;
-		return work->send.num_sge == 1 && work->send.sg_list->length == ATOMIC_SIZE &&
-				       IS_ALIGNED(wr->remote_addr, ATOMIC_SIZE) ?
-			       0 :
-			       -EINVAL;
+		return 0;
 	}
 
 	work->rdma.remote_addr = wr->remote_addr;
@@ -253,32 +257,45 @@ static int hand_over(struct chunk *chunk)
 	return ret;
 }
 
+/* Shortens the chunk to what was posted, and returns why. */
 static int submit(struct chunk *chunk)
 {
-	int no_room, ret;
+	int no_room = 0, ret;
+
+	if (!chunk->count)
+		return 0;
 
 	mutex_lock(&chunk->queue->cq->lock);
 	ret = check_open(chunk);
-	if (ret) {
+	if (ret)
 		chunk->count = 0;
-	} else {
+	else
 		no_room = take_slots(chunk);
-		ret = (chunk->count ? hand_over(chunk) : 0) ?: no_room;
-	}
+	if (chunk->count)
+		ret = hand_over(chunk);
 	mutex_unlock(&chunk->queue->cq->lock);
-	return ret;
+	return ret ?: no_room;
+}
+
+/* siw refuses receives for the moment in which its CM changes the QP's state. */
+static bool is_changing_state(struct chunk *chunk, int error)
+{
+	return error == -ENOTCONN && !chunk->sending && chunk->qp && chunk->group->is_iwarp &&
+	       READ_ONCE(chunk->qp->state) != IB_USHARE_CLOSED;
 }
 
 static int post_all(struct chunk *chunk, const struct ib_ushare_batch *batch)
 {
 	const struct ib_ushare_wr __user *wrs = u64_to_user_ptr(batch->items);
-	int invalid, done = 0, ret;
+	int invalid, done = 0, waits = 0, ret;
 
 	for (;;) {
 		invalid = build(chunk, wrs + done, batch->count - done);
-		ret = (chunk->count ? submit(chunk) : 0) ?: invalid;
+		ret = submit(chunk) ?: invalid;
 		done += chunk->count;
-		if (ret || done == batch->count)
+		if (is_changing_state(chunk, ret) && waits++ < MAX_STATE_WAITS)
+			usleep_range(1000, 2000);
+		else if (ret || done == batch->count)
 			return done ?: ret;
 		cond_resched();
 	}

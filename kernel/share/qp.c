@@ -140,6 +140,18 @@ static void release_queues(struct share_qp *qp)
 	stop_using(qp->send.cq);
 }
 
+/* A connect on siw can hold the lock for minutes. */
+static bool try_close_qp(struct share_object *object)
+{
+	struct share_qp *qp = to_qp(object);
+
+	if (!mutex_trylock(&qp->control))
+		return READ_ONCE(object->stopped);
+	WRITE_ONCE(object->stopped, true);
+	mutex_unlock(&qp->control);
+	return true;
+}
+
 static void stop_qp(struct share_object *object)
 {
 	struct share_qp *qp = to_qp(object);
@@ -201,6 +213,7 @@ static const struct share_ops qp_ops = {
 	.type = IB_USHARE_QP,
 	.is_hca_object = true,
 	.describe = describe_qp,
+	.try_close = try_close_qp,
 	.stop = stop_qp,
 	.free = free_qp,
 	.is_ready = is_past_connecting,
