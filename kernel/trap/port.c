@@ -179,6 +179,9 @@ int __init annex_trap_init(void)
 {
 	int ret;
 
+	if (!enabled)
+		return 0;
+
 	annex_trap_wq = alloc_workqueue("ib_annex_trap", WQ_UNBOUND, 0);
 	if (!annex_trap_wq)
 		return -ENOMEM;
@@ -200,6 +203,9 @@ err_workqueue:
 
 void annex_trap_exit(void)
 {
+	if (!enabled)
+		return;
+
 	annex_node_class_unregister(&trap_class);
 	unregister_netdevice_notifier(&annex_trap_netdev_notifier);
 	destroy_workqueue(annex_trap_wq);

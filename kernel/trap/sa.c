@@ -61,17 +61,21 @@ bool annex_sa_has_wanted(struct trap_sa *sa, enum ib_utrap_state state)
 
 static void run_after(struct trap_port *port, unsigned long delay)
 {
+	struct trap_sa *sa = port->source_data;
+
 	lockdep_assert_held(&port->lock);
-	if (!port->gone)
-		mod_delayed_work(annex_trap_wq, &port->work, delay);
+	if (port->gone)
+		return;
+	sa->work_due = jiffies + delay;
+	mod_delayed_work(annex_trap_wq, &port->work, delay);
 }
 
 /* Never puts off work that is due sooner. */
 static void run_within(struct trap_port *port, unsigned long delay)
 {
-	if (!delayed_work_pending(&port->work) ||
-	    (timer_pending(&port->work.timer) &&
-	     time_after(port->work.timer.expires, jiffies + delay)))
+	struct trap_sa *sa = port->source_data;
+
+	if (!delayed_work_pending(&port->work) || time_after(sa->work_due, jiffies + delay))
 		run_after(port, delay);
 }
 
@@ -131,11 +135,13 @@ static int request_unlocked(struct trap_sa *sa, struct trap_topic *topic, bool s
 
 	topic->state = IB_UTRAP_PENDING;
 	/* Whoever subscribes during a withdrawal has a new answer to wait for. */
-	topic->tried &= subscribe;
+	if (!subscribe)
+		topic->tried = false;
 	mutex_unlock(&sa->port->lock);
 	ret = annex_sa_set_record(sa, topic->trap, subscribe);
 	mutex_lock(&sa->port->lock);
-	sa->record_epoch += ret || !subscribe;
+	if (ret || !subscribe)
+		sa->record_epoch++;
 	return generation == sa->generation ? ret : -ESTALE;
 }
 
@@ -153,7 +159,7 @@ static int establish(struct trap_sa *sa, struct trap_topic *topic)
 	if (!ret || ret == -ECONNREFUSED) {
 		if (!ret && topic->was_refused)
 			open_gap(sa);
-		topic->was_refused = ret;
+		topic->was_refused = ret == -ECONNREFUSED;
 		topic->state = ret ? IB_UTRAP_REFUSED : IB_UTRAP_ACTIVE;
 		topic->tried = true;
 		close_gap_if_settled(sa);

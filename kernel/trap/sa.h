@@ -34,6 +34,7 @@ struct trap_sa {
 	/* In jiffies; 0 unless the last round of requests failed. */
 	unsigned long backoff;
 	unsigned long next_check;
+	unsigned long work_due;
 	/* Readers are owed a record that they may have missed events. */
 	bool gap;
 	bool gap_announced_early;

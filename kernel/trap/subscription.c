@@ -85,7 +85,8 @@ static int get_source(struct trap_port *port)
 		return -ENODEV;
 	if (!port->nr_subscriptions)
 		ret = port->source->start(port);
-	port->nr_subscriptions += !ret;
+	if (!ret)
+		port->nr_subscriptions++;
 	return ret;
 }
 
