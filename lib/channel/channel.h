@@ -28,6 +28,7 @@
 #define SILENT_KEEPALIVES 4
 #define MIN_KEEPALIVE_MS 10
 #define NUDGES 3
+#define FIRST_NUDGE_MS 20
 #define LANE_BUCKETS 256
 
 enum slot_kind {
@@ -124,6 +125,9 @@ struct ibx_endpoint {
 	int64_t timer_due;
 	/* Whether anybody sleeps on it, and so needs the CQs armed. */
 	bool sleeps, armed;
+	/* Threads that wait in ibx_endpoint_poll() now. */
+	uint32_t nr_sleepers;
+	bool device_gone;
 	struct timespec last_tick;
 	struct rdma_event_channel *cm;
 	struct rdma_cm_id *listener;
@@ -165,6 +169,7 @@ void endpoint_repost_hello(struct ibx_endpoint *endpoint, uint64_t index);
 /* poll.c */
 void endpoint_report(struct ibx_endpoint *endpoint, struct ibx_channel_event event);
 void endpoint_wake_at(struct ibx_endpoint *endpoint, int64_t when);
+void endpoint_lose_device(struct ibx_endpoint *endpoint);
 void endpoint_drain(struct ibx_endpoint *endpoint);
 
 /* peer.c */

@@ -8,7 +8,6 @@
 
 #include "channel.h"
 
-#define BACKLOG 1024
 #define MAX_COUNT (1 << 20)
 
 static int choose_transport(struct ibx_endpoint_attr *attr, const struct ibv_device_attr *device)
@@ -51,6 +50,9 @@ static int settle(struct ibx_endpoint *endpoint)
 	if ((attr->max_peers | attr->max_sends_each | attr->max_sends | attr->max_receives) >
 	    2 * MAX_COUNT)
 		return fail(EINVAL);
+	if (attr->keepalive_ms < MIN_KEEPALIVE_MS ||
+	    attr->max_sends_each + HELLOS_EACH > (uint32_t)device.max_qp_wr)
+		return fail(EINVAL);
 
 	if (attr->greeting_length)
 		memcpy(endpoint->greeting, attr->greeting, attr->greeting_length);
@@ -67,9 +69,9 @@ static int watch(struct ibx_endpoint *endpoint, int fd)
 {
 	struct epoll_event interest = { .events = EPOLLIN, .data.fd = fd };
 
-	return fd < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) ?
-		       -1 :
-		       epoll_ctl(endpoint->epoll, EPOLL_CTL_ADD, fd, &interest);
+	if (fd < 0 || fcntl(fd, F_SETFL, O_NONBLOCK))
+		return -1;
+	return epoll_ctl(endpoint->epoll, EPOLL_CTL_ADD, fd, &interest);
 }
 
 static int open_descriptors(struct ibx_endpoint *endpoint)
@@ -208,7 +210,9 @@ static int start(struct ibx_endpoint *endpoint)
 		return -1;
 	if (!endpoint->attr.address)
 		return 0;
-	return prepare_slots(endpoint) ?: prepare_hellos(endpoint) ?: start_listening(endpoint);
+	if (prepare_slots(endpoint) || prepare_hellos(endpoint))
+		return -1;
+	return start_listening(endpoint);
 }
 
 struct ibx_endpoint *ibx_create_endpoint(const struct ibx_endpoint_attr *attr, size_t size)

@@ -5,9 +5,6 @@
 
 #include "channel.h"
 
-#define RESOLVE_TIMEOUT_MS 2000
-#define FIRST_NUDGE_MS 20
-
 static struct lane_list *bucket(struct ibx_endpoint *endpoint, uint32_t qp_num)
 {
 	return &endpoint->incoming[qp_num % LANE_BUCKETS];
@@ -306,6 +303,8 @@ void lanes_take_event(struct ibx_endpoint *endpoint, struct rdma_cm_event *origi
 	rdma_ack_cm_event(original);
 	if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST)
 		answer_request(endpoint, event.id, well_formed ? &offer : NULL);
+	if (event.event == RDMA_CM_EVENT_DEVICE_REMOVAL)
+		endpoint_lose_device(endpoint);
 	if (!lane)
 		return;
 

@@ -253,7 +253,7 @@ static int keep_lane_time(struct lane *lane, int64_t now)
 		return fail(ETIMEDOUT);
 
 	lane->nudges++;
-	lane->due = lane->nudges < NUDGES ? now + (20 << 3 * lane->nudges) : 0;
+	lane->due = lane->nudges < NUDGES ? now + (FIRST_NUDGE_MS << 3 * lane->nudges) : 0;
 	return send_nudge(lane) && errno != EAGAIN ? -1 : 0;
 }
 

@@ -51,6 +51,16 @@ static void note(struct ibx_peer *peer, int error)
 	peer->endpoint->has_notes = true;
 }
 
+void endpoint_lose_device(struct ibx_endpoint *endpoint)
+{
+	struct ibx_peer *peer;
+
+	endpoint->device_gone = true;
+	LIST_FOREACH(peer, &endpoint->peers, link)
+		if (peer->state != IBX_PEER_IDLE)
+			note(peer, ENODEV);
+}
+
 static void take_send(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
 {
 	struct ibx_peer *peer = send_completed(endpoint, wc);
@@ -157,27 +167,39 @@ static void keep_time(struct ibx_endpoint *endpoint)
 	}
 }
 
-static void serve_descriptors(struct ibx_endpoint *endpoint)
+static void take_notices(struct ibx_endpoint *endpoint)
 {
-	struct epoll_event ready[3];
-	struct rdma_cm_event *event;
 	struct ibv_cq *cq;
 	void *context;
 
-	for (int i = epoll_wait(endpoint->epoll, ready, ARRAY_SIZE(ready), 0); i-- > 0;) {
-		int fd = ready[i].data.fd;
+	while (!ibv_get_cq_event(endpoint->notices, &cq, &context)) {
+		ibv_ack_cq_events(cq, 1);
+		endpoint->armed = false;
+	}
+	/* uverbs has cut the context off from its device. */
+	if (errno == EIO)
+		endpoint_lose_device(endpoint);
+}
 
-		if (fd == endpoint->timer)
+static void take_cm_events(struct ibx_endpoint *endpoint)
+{
+	struct rdma_cm_event *event;
+
+	for (int i = 0; i < BATCH && !rdma_get_cm_event(endpoint->cm, &event); i++)
+		lanes_take_event(endpoint, event);
+}
+
+static void serve_descriptors(struct ibx_endpoint *endpoint)
+{
+	struct epoll_event ready[3];
+
+	for (int i = epoll_wait(endpoint->epoll, ready, ARRAY_SIZE(ready), 0); i-- > 0;) {
+		if (ready[i].data.fd == endpoint->timer)
 			keep_time(endpoint);
-		for (int n = 0; fd == endpoint->cm->fd && n < BATCH &&
-				!rdma_get_cm_event(endpoint->cm, &event);
-		     n++)
-			lanes_take_event(endpoint, event);
-		while (fd == endpoint->notices->fd &&
-		       !ibv_get_cq_event(endpoint->notices, &cq, &context)) {
-			ibv_ack_cq_events(cq, 1);
-			endpoint->armed = false;
-		}
+		else if (ready[i].data.fd == endpoint->cm->fd)
+			take_cm_events(endpoint);
+		else
+			take_notices(endpoint);
 	}
 }
 
@@ -243,12 +265,28 @@ static int take_events(struct ibx_endpoint *endpoint, struct ibx_channel_event *
 		return fail(ENOBUFS);
 	}
 
+	if (endpoint->device_gone && !has_events(endpoint))
+		return fail(ENODEV);
+
 	count = endpoint->nr_events - endpoint->first_event;
 	count = count < max ? count : max;
 	if (count)
 		memcpy(events, endpoint->events + endpoint->first_event, count * sizeof(*events));
 	endpoint->first_event += count;
 	return count;
+}
+
+static int sleep_unlocked(struct ibx_endpoint *endpoint, int64_t deadline)
+{
+	struct pollfd watch = { .fd = endpoint->epoll, .events = POLLIN };
+	int ret;
+
+	endpoint->nr_sleepers++;
+	pthread_mutex_unlock(&endpoint->lock);
+	ret = poll(&watch, 1, time_left(deadline));
+	pthread_mutex_lock(&endpoint->lock);
+	endpoint->nr_sleepers--;
+	return ret;
 }
 
 int ibx_endpoint_poll(struct ibx_endpoint *endpoint, struct ibx_channel_event *events, int max,
@@ -260,19 +298,19 @@ int ibx_endpoint_poll(struct ibx_endpoint *endpoint, struct ibx_channel_event *e
 	if (!endpoint || !events || max < 1)
 		return fail(EINVAL);
 
-	for (;;) {
-		struct pollfd watch = { .fd = endpoint->epoll, .events = POLLIN };
-
-		pthread_mutex_lock(&endpoint->lock);
-		endpoint->sleeps |= !!timeout_ms;
-		count = take_events(endpoint, events, max);
-		pthread_mutex_unlock(&endpoint->lock);
-		if (count || !time_left(deadline))
-			return count;
-		count = poll(&watch, 1, time_left(deadline));
+	pthread_mutex_lock(&endpoint->lock);
+	endpoint->sleeps |= !!timeout_ms;
+	while (!(count = take_events(endpoint, events, max)) && time_left(deadline)) {
+		count = sleep_unlocked(endpoint, deadline);
 		if (count <= 0)
-			return count;
+			break;
 	}
+	/* This thread may have taken the notice that was to wake another. */
+	if (endpoint->nr_sleepers &&
+	    (!endpoint->armed || has_events(endpoint) || endpoint->device_gone))
+		endpoint_wake_at(endpoint, now_ms());
+	pthread_mutex_unlock(&endpoint->lock);
+	return count;
 }
 
 int ibx_endpoint_fd(struct ibx_endpoint *endpoint)

@@ -4,8 +4,6 @@
 
 #include "lookup.h"
 
-#define RESOLVE_TIMEOUT_MS 2000
-#define BACKLOG 1024
 #define READS_IN_FLIGHT 16
 
 struct ep {
@@ -48,10 +46,13 @@ static int start(struct ep *ep, const struct rdma_addrinfo *address)
 		return -1;
 	id = ep->public.id;
 
-	if (!(address->ai_flags & RAI_PASSIVE))
-		return rdma_resolve_addr(id, address->ai_src_addr, address->ai_dst_addr, RESOLVE_TIMEOUT_MS) ?:
-			       rdma_resolve_route(id, RESOLVE_TIMEOUT_MS) ?:
-									    add_qp(ep);
+	if (!(address->ai_flags & RAI_PASSIVE)) {
+		if (rdma_resolve_addr(id, address->ai_src_addr, address->ai_dst_addr,
+				      RESOLVE_TIMEOUT_MS) ||
+		    rdma_resolve_route(id, RESOLVE_TIMEOUT_MS))
+			return -1;
+		return add_qp(ep);
+	}
 	if (rdma_bind_addr(id, address->ai_src_addr))
 		return -1;
 	return id_is_on(id, ep->pd->context->device) ? rdma_listen(id, BACKLOG) : fail(EXDEV);
@@ -152,7 +153,8 @@ int ibx_accept(struct ibx_ep *ep, const struct rdma_conn_param *given)
 	if (!ep || !ep->qp || !ep->id->event ||
 	    ep->id->event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
 		return fail(EINVAL);
-	return settle(ep, given, &ep->id->event->param.conn, &param) ?:
-		       qp_finish(ep->id, ep->qp, &param)	     ?:
-								       rdma_accept(ep->id, &param);
+	if (settle(ep, given, &ep->id->event->param.conn, &param) ||
+	    qp_finish(ep->id, ep->qp, &param))
+		return -1;
+	return rdma_accept(ep->id, &param);
 }

@@ -4,6 +4,9 @@
 
 #include "lib/internal.h"
 
+#define RESOLVE_TIMEOUT_MS 2000
+#define BACKLOG 1024
+
 union ip_address {
 	struct sockaddr any;
 	struct sockaddr_in v4;

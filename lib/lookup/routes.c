@@ -8,6 +8,7 @@
 #include "lookup.h"
 
 #define REQUEST_SIZE 256
+#define MAX_DUMPS 16
 
 struct address_list {
 	struct local_address *items;
@@ -59,9 +60,13 @@ int list_local_addresses(struct local_address **items)
 
 	request->nlmsg_type = RTM_GETADDR;
 	mnl_nlmsg_put_extra_header(request, sizeof(struct ifaddrmsg));
-	if (netlink_dump(NETLINK_ROUTE, request, add_address, &list)) {
-		free(list.items);
-		return -1;
+	/* EINTR says that an address changed during the dump. */
+	for (int tries = 1; netlink_dump(NETLINK_ROUTE, request, add_address, &list); tries++) {
+		list.count = 0;
+		if (errno != EINTR || tries == MAX_DUMPS) {
+			free(list.items);
+			return -1;
+		}
 	}
 	*items = list.items;
 	return list.count;

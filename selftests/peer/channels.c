@@ -115,6 +115,12 @@ CASE(channels, refusals_say_why)
 	attr.address = (struct sockaddr *)&nobody;
 	EXPECT_EQ(xrc ? 0 : EOPNOTSUPP, NULL_ERROR_OF(ibx_create_endpoint(&attr, sizeof(attr))));
 	attr.transport = IBX_TRANSPORT_RC;
+	attr.keepalive_ms = 9;
+	EXPECT_EQ(EINVAL, NULL_ERROR_OF(ibx_create_endpoint(&attr, sizeof(attr))));
+	attr.keepalive_ms = 10;
+	attr.max_sends_each = 1 << 20;
+	EXPECT_EQ(EINVAL, NULL_ERROR_OF(ibx_create_endpoint(&attr, sizeof(attr))));
+	attr.max_sends_each = 0;
 	((struct sockaddr_in *)&nobody)->sin_addr.s_addr = INADDR_ANY;
 	EXPECT_EQ(EXDEV, NULL_ERROR_OF(ibx_create_endpoint(&attr, sizeof(attr))));
 	if (xrc) {
@@ -486,6 +492,21 @@ CASE(lossy, both_send_first_at_the_same_moment)
 		EXPECT_EQ(
 			0,
 			shell("qps=$(rdma resource show qp link lan2/1) && ! echo $qps | grep pid"));
+}
+
+CASE(lossy, an_idle_endpoint_hears_that_its_device_has_gone)
+{
+	struct node *node = node_open("lan2", "10.77.0.2", 0, (struct ibx_endpoint_attr){});
+	struct ibx_channel_event event;
+
+	/* On most kernels the removal waits for this process to end. */
+	if (!fork()) {
+		close_range(3, ~0U, 0);
+		execlp("rdma", "rdma", "link", "delete", "lan2", NULL);
+		_exit(127);
+	}
+	EXPECT_EQ(ENODEV, ERROR_OF(ibx_endpoint_poll(node->endpoint, &event, 1, 60000)));
+	ibx_destroy_endpoint(node->endpoint);
 }
 
 TEST_HARNESS_MAIN
