@@ -24,21 +24,30 @@ int context_cm_epoll(void)
 	return cm_epoll;
 }
 
-static void destroy(struct context_state **link)
+/* Returns its ucm descriptor, whose last close disconnects every peer: too slow for the lock. */
+static int destroy(struct context_state **link)
 {
 	struct context_state *state = *link;
+	int cm_fd = state->cm_fd;
 
 	*link = state->next;
 	for (size_t i = 0; i < NR_PORTS; i++)
-		if (state->ports[i].fd >= 0)
-			close(state->ports[i].fd);
-	if (state->cm_fd >= 0) {
-		/* A copy of the descriptor would keep it in the set. */
-		epoll_ctl(cm_epoll, EPOLL_CTL_DEL, state->cm_fd, NULL);
-		close(state->cm_fd);
-	}
+		close_quietly(state->ports[i].fd);
+	/* A copy of the descriptor would keep it in the set. */
+	if (cm_fd >= 0)
+		epoll_ctl(cm_epoll, EPOLL_CTL_DEL, cm_fd, NULL);
 	close(state->epoll);
 	free(state);
+	return cm_fd;
+}
+
+/*
+ * After a plain ibv_close_device(), a new context may have the same address
+ * and descriptors. epoll knows files, and so tells them apart.
+ */
+static bool is_stale(struct context_state *state, int async_fd)
+{
+	return context_watch(state, EPOLL_CTL_MOD, async_fd, ASYNC_SOURCE);
 }
 
 static struct context_state *create(struct ibv_context *context)
@@ -57,6 +66,7 @@ static struct context_state *create(struct ibv_context *context)
 		return NULL;
 	}
 	state->context = context;
+	state->async_fd = context->async_fd;
 	state->cm_fd = -1;
 	pthread_mutex_init(&state->registration, NULL);
 	pthread_mutex_init(&state->reading, NULL);
@@ -79,6 +89,7 @@ static struct context_state **link_to(struct ibv_context *context)
 struct context_state *context_state(struct ibv_context *context)
 {
 	struct context_state **link, *state;
+	int cm_fd = -1;
 
 	if (!context)
 		return fail_null(EINVAL);
@@ -86,26 +97,46 @@ struct context_state *context_state(struct ibv_context *context)
 	library_lock();
 	link = link_to(context);
 	state = *link;
-	/*
-	 * After a plain ibv_close_device(), a new context may have the same address
-	 * and descriptors. epoll knows files, and so tells them apart.
-	 */
-	if (state && context_watch(state, EPOLL_CTL_MOD, context->async_fd, ASYNC_SOURCE)) {
-		destroy(link);
+	if (state && is_stale(state, context->async_fd)) {
+		cm_fd = destroy(link);
 		state = NULL;
 	}
 	state = state ?: create(context);
 	library_unlock();
+	close_quietly(cm_fd);
 	return state;
+}
+
+static struct context_state **link_to_cm_fd(int fd)
+{
+	struct context_state **link = &all;
+
+	while (*link && (*link)->cm_fd != fd)
+		link = &(*link)->next;
+	return link;
 }
 
 struct ibv_context *context_with_cm_fd(int fd)
 {
-	struct context_state *state = all;
+	struct context_state *state = *link_to_cm_fd(fd);
 
-	while (state && state->cm_fd != fd)
-		state = state->next;
 	return state ? state->context : NULL;
+}
+
+bool context_end_if_closed(int cm_fd)
+{
+	struct context_state **link;
+	bool closed;
+
+	library_lock();
+	link = link_to_cm_fd(cm_fd);
+	closed = *link && is_stale(*link, (*link)->async_fd);
+	if (closed)
+		destroy(link);
+	library_unlock();
+	if (closed)
+		close(cm_fd);
+	return closed;
 }
 
 void contexts_forget_in_child(void)
@@ -115,7 +146,7 @@ void contexts_forget_in_child(void)
 		close(cm_epoll);
 	cm_epoll = -1;
 	while (all)
-		destroy(&all);
+		close_quietly(destroy(&all));
 }
 
 int ibx_close_device(struct ibv_context *context)
@@ -128,16 +159,9 @@ int ibx_close_device(struct ibv_context *context)
 
 	library_lock();
 	link = link_to(context);
-	if (*link) {
-		/* Its last close disconnects every peer, which is too slow for the lock. */
-		cm_fd = (*link)->cm_fd;
-		(*link)->cm_fd = -1;
-		if (cm_fd >= 0)
-			epoll_ctl(cm_epoll, EPOLL_CTL_DEL, cm_fd, NULL);
-		destroy(link);
-	}
+	if (*link)
+		cm_fd = destroy(link);
 	library_unlock();
-	if (cm_fd >= 0)
-		close(cm_fd);
+	close_quietly(cm_fd);
 	return ibv_close_device(context);
 }

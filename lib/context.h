@@ -20,19 +20,22 @@ struct port_events {
 struct context_state {
 	struct context_state *next;
 	struct ibv_context *context;
+	int async_fd;
 	/* Over the context's async file and its ports' nodes. */
 	int epoll;
 	/* Covered by the library's lock. */
 	int cm_fd;
 	/* Covers the ports. It is held while a subscription waits for the SA. */
 	pthread_mutex_t registration;
-	/* Keeps what epoll reports true until it is read. */
+	/* Lets one thread at a time ask epoll and read. */
 	pthread_mutex_t reading;
 	struct port_events ports[NR_PORTS];
 };
 
 struct context_state *context_state(struct ibv_context *context);
 int context_watch(struct context_state *state, int operation, int fd, uint32_t source);
+/* Closes @cm_fd, and returns true, if its context has had a plain ibv_close_device(). */
+bool context_end_if_closed(int cm_fd);
 
 /* These need the library's lock. */
 struct ibv_context *context_with_cm_fd(int fd);

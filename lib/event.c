@@ -142,6 +142,16 @@ int ibx_event_fd(struct ibv_context *context)
 	return events ? events->epoll : -1;
 }
 
+/* Destroying an object withdraws its events, so the one that epoll saw may be gone. */
+static int take_async(struct ibv_context *context, struct ibv_async_event *event)
+{
+	if (fcntl(context->async_fd, F_SETFL, O_NONBLOCK))
+		return -1;
+	if (!ibv_get_async_event(context, event))
+		return 0;
+	return fail(errno == EIO ? ENODEV : errno);
+}
+
 static int take_ready(struct context_state *events, struct ibx_event *event)
 {
 	struct port_events *port;
@@ -152,7 +162,7 @@ static int take_ready(struct context_state *events, struct ibx_event *event)
 
 	*event = (struct ibx_event){ .type = IBX_EVENT_ASYNC };
 	if (ready.data.u32 == ASYNC_SOURCE)
-		return ibv_get_async_event(events->context, &event->async);
+		return take_async(events->context, &event->async);
 
 	event->port = ready.data.u32;
 	port = &events->ports[event->port];
@@ -162,10 +172,9 @@ static int take_ready(struct context_state *events, struct ibx_event *event)
 			context_watch(events, EPOLL_CTL_DEL, port->fd, 0);
 		return -1;
 	}
-	event->type = gid_bit(event->notice.trap) &&
-				      __atomic_load_n(&port->gid_registered, __ATOMIC_RELAXED) ?
-			      IBX_EVENT_GID :
-			      IBX_EVENT_SA;
+	event->type = IBX_EVENT_SA;
+	if (gid_bit(event->notice.trap) && __atomic_load_n(&port->gid_registered, __ATOMIC_RELAXED))
+		event->type = IBX_EVENT_GID;
 	return 0;
 }
 

@@ -27,6 +27,16 @@ static const char *const meanings[] = {
 		"This region cannot be fenced, so it needs CAP_SYS_RAWIO or ib_annex's trusted_gid",
 };
 
+static const char *const trap_meanings[] = {
+	[EBUSY] = "Another program has claimed the port's SA Reports",
+	[EDQUOT] = "The user has reached ib_annex's max_subscriptions",
+	[EEXIST] = "This subscription exists already",
+	[ENODEV] = "There is no such port, or its device is gone",
+	[ENOENT] = "There is no such subscription",
+	[EOPNOTSUPP] = "The port has no such trap, or ib_annex is loaded with traps=0",
+	[EPERM] = "Traps other than 64 to 67 need CAP_NET_ADMIN",
+};
+
 static const char *const cm_meanings[] = {
 	[EADDRNOTAVAIL] =
 		"The source GID or the P_Key is not the device's, in this network namespace",
@@ -86,6 +96,11 @@ static const char *meaning_in(const char *const *table, size_t size, int error)
 	if ((size_t)error < size && table[error])
 		return table[error];
 	return error == ENOPKG ? meanings[error] : strerror(error);
+}
+
+const char *ibx_trap_strerror(int error)
+{
+	return meaning_in(trap_meanings, ARRAY_SIZE(trap_meanings), error);
 }
 
 const char *ibx_cm_strerror(int error)

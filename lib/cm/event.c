@@ -87,6 +87,8 @@ int ibx_cm_get_any_events(struct ibx_cm_event *events, int max, int timeout_ms)
 
 	/* epoll takes ready descriptors in turn, so a busy device starves none. */
 	while ((count = epoll_wait(epoll, &ready, 1, time_left(deadline))) > 0) {
+		if (context_end_if_closed(ready.data.fd))
+			continue;
 		count = take(ready.data.fd, events, max);
 		if (count < 0 && errno == ENODEV)
 			epoll_ctl(epoll, EPOLL_CTL_DEL, ready.data.fd, NULL);

@@ -28,6 +28,7 @@ mistakes_are_named()
 {
 	expect_output 1 "named 'no\\\\x1bsuch'" ibx info $'no\esuch'
 	expect_output 2 "unknown option '--jsno'" ibx info --jsno
+	expect_output 2 "unknown option '-s'" ibx info -json
 	expect_output 2 'too many arguments' ibx info a b
 	expect_output 2 "unknown command 'inf'" ibx inf
 	expect_output 1 'cannot write' bash -c 'ibx --help >/dev/full'

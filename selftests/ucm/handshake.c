@@ -337,6 +337,19 @@ CASE(cm, batches_and_events_from_any_device)
 	EXPECT_EQ(0, ibx_cm_get_any_events(events, 40, 50));
 }
 
+CASE(cm, a_closed_context_gets_no_event)
+{
+	struct cm_link *link = &self->link;
+	struct ibx_cm_event event;
+
+	ASSERT_EQ(0, ibx_cm_send(link->client, IBX_CM_REQ, &link->req));
+	cm_await_readable(link->listener);
+	ASSERT_EQ(0, ibv_close_device(link->server_context));
+	link->server_context = NULL;
+	ASSERT_EQ(1, ibx_cm_get_any_events(&event, 1, 60000));
+	EXPECT_TRUE(event.type == IBX_CM_REJ_RECEIVED && event.context == link->client_context);
+}
+
 FIXTURE(fabric)
 {
 	struct cm_link link;

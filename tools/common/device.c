@@ -36,7 +36,7 @@ int find_port(struct ibv_context *context, struct ibv_port_attr *port, struct ib
 	struct ibv_gid_entry entry;
 	int rank = 0;
 
-	for (uint8_t number = 1; !rank && !ibv_query_port(context, number, port); number++) {
+	for (uint8_t number = 1; !ibv_query_port(context, number, port); number++) {
 		for (int i = 0; port->state == IBV_PORT_ACTIVE && i < port->gid_tbl_len; i++) {
 			if (ibv_query_gid_ex(context, number, i, &entry, 0) ||
 			    gid_rank(&entry) <= rank)

@@ -58,13 +58,6 @@ static int open_endpoint(struct endpoint *end, const char *service)
 	return ibx_cm_create_id(end->context, 0, &end->id) ? cm_failure("use the CM") : 0;
 }
 
-static const char *gid_text(const union ibv_gid *gid)
-{
-	static char text[INET6_ADDRSTRLEN];
-
-	return inet_ntop(AF_INET6, gid, text, sizeof(text));
-}
-
 static json_object *start_line(const struct endpoint *end, const char *event)
 {
 	json_object *line = json_object_new_object();

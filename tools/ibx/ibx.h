@@ -35,7 +35,6 @@ int command_stat(const struct invocation *call);
 int command_traps(const struct invocation *call);
 
 const char *backend_name(uint32_t backend);
-const char *trap_error(int error);
 
 int list_groups(struct ibv_device **devices, json_object *groups);
 
@@ -67,6 +66,7 @@ bool parse_gid(const char *text, uint8_t gid[16]);
 __attribute__((format(printf, 1, 2))) int complain(const char *format, ...);
 int complain_of_node(void);
 const char *printable(const char *text);
+const char *gid_text(const union ibv_gid *gid);
 const char *size_in_words(uint64_t bytes);
 void json_add_text(json_object *object, const char *key, const char *text);
 void json_add_number(json_object *object, const char *key, uint64_t number);

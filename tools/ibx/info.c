@@ -115,26 +115,34 @@ static const char *trap_source_name(int fd)
 	return source < ARRAY_SIZE(names) ? names[source] : "unknown";
 }
 
-/* Adds to @ports, or prints if that is NULL. */
-static void describe_traps(struct ibv_device *device, json_object *ports)
+/* Adds to @entry, or prints if that is NULL. */
+static void describe_traps(struct ibv_device *device, json_object *entry)
 {
-	uint32_t port = 1;
+	json_object *ports = entry ? json_object_new_array() : NULL;
+	const char *missing;
+	uint32_t number = 1;
 	int fd;
 
-	for (; (fd = ibx_open_traps(device, port)) >= 0; port++) {
-		json_object *entry = ports ? json_object_new_object() : NULL;
+	for (; (fd = ibx_open_traps(device, number)) >= 0; number++) {
+		json_object *port = ports ? json_object_new_object() : NULL;
 
-		if (entry) {
-			json_add_number(entry, "port", port);
-			json_add_text(entry, "source", trap_source_name(fd));
-			json_object_array_add(ports, entry);
+		if (port) {
+			json_add_number(port, "port", number);
+			json_add_text(port, "source", trap_source_name(fd));
+			json_object_array_add(ports, port);
 		} else {
-			printf("  Traps of port %" PRIu32 ": %s\n", port, trap_source_name(fd));
+			printf("  Traps of port %" PRIu32 ": %s\n", number, trap_source_name(fd));
 		}
 		close(fd);
 	}
-	if (port == 1 && !ports)
-		printf("  Traps: no (%s)\n", trap_error(errno));
+
+	missing = number == 1 ? ibx_trap_strerror(errno) : NULL;
+	if (entry) {
+		json_object_object_add(entry, "traps", ports);
+		json_add_text(entry, "traps_missing", missing);
+	} else if (missing) {
+		printf("  Traps: no (%s)\n", missing);
+	}
 }
 
 /* Adds to @entry, or prints if that is NULL. */
@@ -212,7 +220,7 @@ static int describe(struct ibv_device *device, json_object *devices)
 	struct ibv_context *context = ibv_open_device(device);
 	const char *name = ibv_get_device_name(device);
 	struct ibx_device_attr attr;
-	json_object *entry, *ports;
+	json_object *entry;
 	int status = EXIT_SUCCESS;
 
 	if (!context)
@@ -230,9 +238,7 @@ static int describe(struct ibv_device *device, json_object *devices)
 		entry = json_object_new_object();
 		json_add_text(entry, "name", name);
 		json_object_object_add(entry, "iomem", iomem_as_json(&attr));
-		ports = json_object_new_array();
-		describe_traps(device, ports);
-		json_object_object_add(entry, "traps", ports);
+		describe_traps(device, entry);
 		describe_cm(context, entry);
 		describe_sharing(context, entry);
 		json_object_array_add(devices, entry);

@@ -69,6 +69,11 @@ static int run(const struct command *command, int argc, char **argv)
 	while ((option = getopt_long(argc, argv, command->letters, options, NULL)) != -1) {
 		if (option == 'h')
 			return print_command_usage(command, EXIT_SUCCESS);
+		/* Inside a cluster such as -json, optind does not point past the word. */
+		if (option == '?' && optopt && !strchr(command->letters, optopt)) {
+			complain("unknown option '-%s'", printable((char[]){ optopt, 0 }));
+			return print_command_usage(command, EXIT_USAGE);
+		}
 		if (!strchr(command->letters, option)) {
 			complain("%s option '%s'", optopt == 'c' ? "incomplete" : "unknown",
 				 printable(argv[optind - 1]));

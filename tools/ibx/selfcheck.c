@@ -56,9 +56,11 @@ static void copy_words(void *to, const void *from, size_t size)
 
 static int send_over_pair(struct pair *pair, struct extent from, struct extent to)
 {
-	return pair_post_recv(&pair->far, to)			    ?:
-		       pair_run(&pair->near, IBV_WR_SEND, from, to) ?:
-								      pair_wait(&pair->far, 5000);
+	int status = pair_post_recv(&pair->far, to);
+
+	if (!status)
+		status = pair_run(&pair->near, IBV_WR_SEND, from, to);
+	return status ?: pair_wait(&pair->far, 5000);
 }
 
 static bool check_transfer(struct check *check, const char *name, enum ibv_wr_opcode opcode,
@@ -91,22 +93,28 @@ static bool check_transfer(struct check *check, const char *name, enum ibv_wr_op
 	return record(check, name, true, NULL);
 }
 
-static void check_revocation(struct check *check)
+static bool check_revocation(struct check *check)
 {
-	const char *access = NULL;
+	const char *step = "munmap revokes";
+	struct ibx_device_attr device;
 	bool revoked;
+	int status;
 
 	munmap(check->registered, check->size);
 	revoked = ibx_mr_revoked(check->io) == IBX_REVOKED_UNMAPPED;
-	if (revoked && !check->datagram) {
-		/* Importers of a dma-buf are told by a worker. */
-		usleep(200000);
-		access = pair_run(&check->pair.near, IBV_WR_RDMA_READ,
-				  extent_of(check->ram_mr, 0, 64), extent_of(check->io, 0, 64)) ?
-				 "access ends" :
-				 "but this driver keeps its access until deregistration";
-	}
-	record(check, "munmap revokes", revoked, access);
+	if (!revoked || check->datagram)
+		return record(check, step, revoked, NULL);
+
+	/* Importers of a dma-buf are told by a worker. */
+	usleep(200000);
+	status = pair_run(&check->pair.near, IBV_WR_RDMA_READ, extent_of(check->ram_mr, 0, 64),
+			  extent_of(check->io, 0, 64));
+	if (status < 0 || ibx_query(check->pd->context, &device, sizeof(device)))
+		return record(check, step, false, strerror(errno));
+	if (status)
+		return record(check, step, true, "access ends");
+	return record(check, step, !(device.caps & IBX_CAP_FENCED),
+		      "but this driver keeps its access until deregistration");
 }
 
 static bool connect_qps(struct check *check)

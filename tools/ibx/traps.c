@@ -36,26 +36,6 @@ struct watch_list {
 	size_t count;
 };
 
-const char *trap_error(int error)
-{
-	switch (error) {
-	case ENOPKG:
-		return ibx_strerror(error);
-	case EOPNOTSUPP:
-		return "there are no utrap nodes: is ib_annex loaded with traps=0?";
-	case EPERM:
-		return "traps other than 64 to 67 need CAP_NET_ADMIN";
-	case EBUSY:
-		return "another program has claimed the port's SA Reports";
-	case EDQUOT:
-		return "the user has reached ib_annex's max_subscriptions";
-	case ENODEV:
-		return "no such port";
-	default:
-		return strerror(error);
-	}
-}
-
 static bool is_about_a_gid(uint32_t trap)
 {
 	return trap >= IBX_TRAP_GID_IN_SERVICE && trap <= IBX_TRAP_GROUP_DELETED;
@@ -151,7 +131,7 @@ static int subscribe_port(int fd, const struct watched_port *port, const struct 
 				"%s/%" PRIu32 ": trap %" PRIu32 ": %s", printable(port->device),
 				port->number, traps[i],
 				lacking ? "a port without an SA has at most traps 64 and 65" :
-					  trap_error(errno));
+					  ibx_trap_strerror(errno));
 		if (state != IBX_SUBSCRIPTION_ACTIVE)
 			remark = state == IBX_SUBSCRIPTION_PENDING ? ", once an SM answers" :
 								     ", but the SA refused a trap";
@@ -195,19 +175,12 @@ static int watch_device(struct watch_list *list, struct ibv_device *device,
 			return 0;
 		if (fd < 0)
 			return complain("%s/%" PRIu32 ": %s", printable(port.device), port.number,
-					trap_error(errno));
+					ibx_trap_strerror(errno));
 		if (watch_port(list, fd, &port, request))
 			return EXIT_FAILURE;
 		if (request->port)
 			return 0;
 	}
-}
-
-static const char *gid_text(const union ibv_gid *gid)
-{
-	static char text[INET6_ADDRSTRLEN];
-
-	return inet_ntop(AF_INET6, gid, text, sizeof(text));
 }
 
 static const char *timestamp(void)
@@ -336,8 +309,9 @@ int command_traps(const struct invocation *call)
 	if (!devices || !request.traps || !request.gids)
 		status = complain("cannot list RDMA devices: %s", strerror(errno));
 	else
-		status = watch_all(call, devices, &request, &list) ?:
-								     print_events(&list, call->json);
+		status = watch_all(call, devices, &request, &list);
+	if (!status)
+		status = print_events(&list, call->json);
 
 	free(request.traps);
 	free(request.gids);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
 /*
  * libibannex. A call that fails returns -1 or NULL and sets errno, which
- * ibx_strerror() explains. Calls are thread-safe, but for an ibx_ep.
+ * its family's strerror explains. Calls are thread-safe, but for an ibx_ep.
  * A child of fork() starts afresh: the MRs and registered events that it
  * inherits remain its parent's.
  */
@@ -19,8 +19,9 @@
 extern "C" {
 #endif
 
-/* Like strerror(), with the meaning that registration gives to @error. */
+/* Like strerror(), with the meaning that registration, or a call for traps, gives to @error. */
 const char *ibx_strerror(int error);
+const char *ibx_trap_strerror(int error);
 
 enum ibx_backend {
 	IBX_BACKEND_NONE = 0,
