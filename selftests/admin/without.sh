@@ -16,10 +16,13 @@ rping_says()
 # All but what differs from run to run: QP numbers, PSNs and speeds.
 perftest_says()
 {
-	local command=(timeout 60 ib_send_bw -d "$IBX_TEST_RXE" -R -F -s 4096 -n 50 -t 8 -r 64)
+	local command=(timeout 60 ib_send_bw -d "$IBX_TEST_RXE" -x 1 -p $((0x4853)) -F -s 4096 -n 50 -t 8 -r 64)
 
 	as_nobody "${command[@]}" >/dev/null 2>&1 &
-	await_listener $!
+	until grep -q ':4853 0*:0000 0A' /proc/net/tcp; do
+		kill -0 $!
+		sleep 0.1
+	done
 	as_nobody "${command[@]}" "$IBX_TEST_RXE_ADDRESS" 2>/dev/null |
 		sed -E 's/QPN .*//; s/^( 4096 +50) .*/\1/'
 	wait $!

@@ -23,16 +23,19 @@ exchange()
 	wait $server && return $status
 }
 
-# siw_accept() replies before it starts to read the socket, and a first message
-# that arrives in between stays unread. perftest then hangs before it has a result.
+# Two races are not ours. perftest's client may make its second connection before
+# the server listens for it, and then crashes. And siw_accept() replies before it
+# starts to read the socket, so a first message that arrives in between stays unread.
 persevere()
 {
 	local output status
 
-	for _ in {1..4}; do
+	for _ in {1..8}; do
 		status=0
 		output=$(exchange "$@" 2>&1) || status=$?
-		[[ $1 == SIW && $status != 0 && $output == *'Failed to exchange data'* ]] || break
+		[[ $status != 0 && $output != *"Couldn't allocate MR"* ]] || break
+		[[ $output == *'Failed to connect RDMA CM events'* ||
+			($1 == SIW && $output == *'Failed to exchange data'*) ]] || break
 	done
 	echo "$output"
 	return $status
@@ -50,7 +53,7 @@ passes()
 fails_unaided()
 {
 	need "IBX_TEST_$1" "IBX_TEST_$1_ADDRESS" IBX_TEST_LARGE_BAR
-	expect_output '[1-9]*' "Couldn't allocate MR" exchange "$1" ib_write_bw client
+	expect_output '[1-9]*' "Couldn't allocate MR" persevere "$1" ib_write_bw client
 }
 
 tests=()
