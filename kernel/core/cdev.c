@@ -68,8 +68,9 @@ int annex_node_add(struct annex_node *node, struct annex_node_class *class, stru
 		return number;
 
 	node->dev.devt = class->first + number;
-	ret = dev_set_name(&node->dev, "%s%d", class->prefix, number) ?:
-		      cdev_device_add(&node->cdev, &node->dev);
+	ret = dev_set_name(&node->dev, "%s%d", class->prefix, number);
+	if (!ret)
+		ret = cdev_device_add(&node->cdev, &node->dev);
 	if (ret)
 		ida_free(&class->numbers, number);
 	return ret;

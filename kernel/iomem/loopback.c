@@ -157,8 +157,9 @@ static int handshake(struct loopback *loop, struct ib_qp *qp)
 		return ret;
 
 	set_loopback_address(&loop->id->local_addr);
-	ret = listen_on_free_port(listener, &loop->id->remote_addr) ?:
-		      iw_cm_connect(loop->id, &request);
+	ret = listen_on_free_port(listener, &loop->id->remote_addr);
+	if (!ret)
+		ret = iw_cm_connect(loop->id, &request);
 	if (ret) {
 		sock_release(listener);
 		return ret;

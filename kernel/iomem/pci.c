@@ -129,8 +129,7 @@ static bool collect_watches(struct pci_dev *pdev, struct hlist_head *into)
 	bool any = false;
 
 	mutex_lock(&watches_lock);
-	hash_for_each_possible_safe(watches, bar, next, watch, (unsigned long)pdev)
-	{
+	hash_for_each_possible_safe(watches, bar, next, watch, (unsigned long)pdev) {
 		if (bar->pdev != pdev)
 			continue;
 		hash_del(&bar->watch);

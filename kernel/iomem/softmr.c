@@ -281,11 +281,12 @@ static int check_request(struct annex_soft_mr *soft, struct annex_file *file)
 	struct annex_range *range = &soft->region.range;
 	int ret;
 
-	ret = annex_range_init(range, request->addr, request->length, request->access) ?:
-		      check_pd(soft);
+	ret = annex_range_init(range, request->addr, request->length, request->access);
 	if (ret)
 		return ret;
-
+	ret = check_pd(soft);
+	if (ret)
+		return ret;
 	ret = check_iova(soft->driver, request);
 	if (ret)
 		return ret;

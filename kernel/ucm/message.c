@@ -88,13 +88,14 @@ static int send_req(struct ucm_id *id, struct message *message)
 {
 	const struct ib_ucm_message *args = message->args;
 	u8 type = args->terms.qp_type;
+	int ret;
 
 	if (type != IB_QPT_RC && type != IB_QPT_UC && type != IB_QPT_XRC_INI)
 		return -EINVAL;
 	if (args->path.mtu < IB_MTU_256 || args->path.mtu > IB_MTU_4096)
 		return -EINVAL;
-	return annex_ucm_check_qp(id->file, args->terms.qp_num, message->owner) ?:
-		       send_request(id, message, issue_req);
+	ret = annex_ucm_check_qp(id->file, args->terms.qp_num, message->owner);
+	return ret ?: send_request(id, message, issue_req);
 }
 
 static int send_sidr_req(struct ucm_id *id, struct message *message)
@@ -120,9 +121,9 @@ static int send_rep(struct ucm_id *id, struct message *message)
 		.rnr_retry_count = terms->rnr_retry_count,
 		.srq = terms->srq,
 	};
+	int ret = annex_ucm_check_qp(id->file, terms->qp_num, message->owner);
 
-	return annex_ucm_check_qp(id->file, terms->qp_num, message->owner) ?:
-		       ib_send_cm_rep(id->cm, &rep);
+	return ret ?: ib_send_cm_rep(id->cm, &rep);
 }
 
 static int send_sidr_rep(struct ucm_id *id, struct message *message)

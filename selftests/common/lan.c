@@ -30,6 +30,8 @@ void lan_down(void)
 {
 	shell("ip rule add pref 0 lookup local; ip rule delete pref 10; ip rule delete pref 20; "
 	      "for n in 1 2 3; do rdma link delete lan$n 2>/dev/null; ip link delete lan$n; done; ip link delete lan0");
+	/* A test may have begun this removal. */
+	AWAIT(access("/sys/class/infiniband/lan2", F_OK));
 }
 
 long long lan_packets_sent(int number)

@@ -182,8 +182,9 @@ static int connect_ends(struct pair *pair, struct ibv_context *context)
 		return -1;
 	if (context->device->transport_type == IBV_TRANSPORT_IWARP)
 		return connect_iwarp(pair, &gid);
-	return connect_by_hand(pair->near.qp, pair->far.qp->qp_num, &port, &gid) ?:
-		       connect_by_hand(pair->far.qp, pair->near.qp->qp_num, &port, &gid);
+	if (connect_by_hand(pair->near.qp, pair->far.qp->qp_num, &port, &gid))
+		return -1;
+	return connect_by_hand(pair->far.qp, pair->near.qp->qp_num, &port, &gid);
 }
 
 int pair_connect(struct pair *pair, struct ibv_pd *near_pd, struct ibv_pd *far_pd)
