@@ -67,6 +67,10 @@ CASE(channels, the_first_send_starts_the_channel_and_the_hello_brings_all_srqs)
 		ASSERT_EQ(0, node_send(a, peer, 1, i));
 	ASSERT_EQ(0, node_send(a, peer, 2, 0));
 	EXPECT_EQ(ENOMEM, node_send(a, peer, 1, 4));
+	/* A channel is up only once all the parts of the hello have come. */
+	RUN_UNTIL(a, b, b->ups || b->received);
+	ASSERT_EQ(0, ibx_query_peer(b->last_peer, &seen, sizeof(seen)));
+	EXPECT_TRUE(!b->ups || seen.nr_srqs == 200);
 	for (int i = 0; i < 4; i++) {
 		RUN_UNTIL(a, b, b->received > i);
 		ASSERT_EQ(i, b->last.number);
@@ -242,6 +246,7 @@ CASE(channels, a_peer_that_stops_or_restarts_is_reported_and_reconnected)
 		child_status(pids[i]);
 	}
 	EXPECT_TRUE(node->ups >= 2 && node->downs >= 1);
+	EXPECT_TRUE(node->error == ETIMEDOUT || node->error == ECONNRESET);
 	EXPECT_EQ(0, node_info(node).nr_qps);
 }
 

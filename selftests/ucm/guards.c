@@ -210,6 +210,9 @@ CASE(guards, bad_fields_leave_the_id_usable)
 	EXPECT_EQ(EINVAL, REQ_WITH(terms.qp_type, IBV_QPT_UD));
 	EXPECT_EQ(EINVAL, REQ_WITH(terms.remote_cm_response_timeout, 32));
 	EXPECT_EQ(EINVAL, REQ_WITH(path.mtu, 6));
+	EXPECT_EQ(EINVAL, REQ_WITH(path.sl, 16));
+	EXPECT_EQ(EINVAL, REQ_WITH(path.rate, 64));
+	EXPECT_EQ(EINVAL, REQ_WITH(path.flow_label, 1 << 20));
 	EXPECT_EQ(EINVAL, REQ_WITH(path.packet_life_time, 23));
 	EXPECT_EQ(EINVAL, REQ_WITH(path.dgid, gid_of_address("ff02::1")));
 	EXPECT_EQ(EINVAL, REQ_WITH(path.dgid, gid_of_address("224.0.0.1")));
