@@ -499,7 +499,23 @@ CASE(lossy, both_send_first_at_the_same_moment)
 			shell("qps=$(rdma resource show qp link lan2/1) && ! echo $qps | grep pid"));
 }
 
-CASE(lossy, an_idle_endpoint_hears_that_its_device_has_gone)
+/* Not on siw: if uverbs is told before rdma_cm, it waits there and nobody hears. */
+FIXTURE(removal)
+{
+	bool unused;
+};
+
+FIXTURE_SETUP(removal)
+{
+	lan_up("RXE");
+}
+
+FIXTURE_TEARDOWN_PARENT(removal)
+{
+	lan_down();
+}
+
+CASE(removal, an_idle_endpoint_hears_that_its_device_has_gone)
 {
 	struct node *node = node_open("lan2", "10.77.0.2", 0, (struct ibx_endpoint_attr){});
 	struct ibx_channel_event event;
