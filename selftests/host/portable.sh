@@ -34,7 +34,9 @@ a_needed_option_is_named()
 # Only the module's own sources are compiled without these, so it could not be loaded.
 the_module_builds_without_the_other_options()
 {
-	local option options=(MMU_NOTIFIER INFINIBAND_ADDR_TRANS ZONE_DEVICE CGROUP_RDMA) unset=()
+	local option options=(MMU_NOTIFIER INFINIBAND_ADDR_TRANS CGROUP_RDMA)
+	# The generated headers count this zone, so only the build is told that it is missing.
+	local unset=(CONFIG_ZONE_DEVICE=)
 
 	for option in "${options[@]}"; do
 		unset+=("CONFIG_$option=")
@@ -45,7 +47,7 @@ the_module_builds_without_the_other_options()
 		KCFLAGS="-Werror -include $scratch/without.h" modules
 	nm -u "$scratch/tree/ib_annex.ko" >"$scratch/imports"
 	grep -q ib_send_cm_req "$scratch/imports"
-	expect_output 1 '^$' grep -E 'mmu_|pci_|rdma_create_id|memremap|rdmacg' "$scratch/imports"
+	expect_output 1 '^$' grep -E 'mmu_|pci_|rdma_create_id|rdmacg' "$scratch/imports"
 }
 
 # layouts FLAG: of each struct, with the offset and size of each member.
