@@ -54,14 +54,12 @@ static unsigned long first_command_not(bool (*done)(unsigned int command))
 	return 0;
 }
 
-static bool nothing_is_left(void)
+static void check_nothing_is_left(void)
 {
 	struct ib_annex_next_region next = { .size = sizeof(next) };
-	int fd = open(IB_ANNEX_NODE, O_RDWR);
-	bool no_region = ioctl_error(fd, IB_ANNEX_NEXT_REGION, &next) == ENOENT;
 
-	close(fd);
-	return no_region && no_group_is_left();
+	AWAIT(no_group_is_left());
+	CHECK(ioctl_error(open(IB_ANNEX_NODE, O_RDWR), IB_ANNEX_NEXT_REGION, &next) == ENOENT);
 }
 
 static long setting(const char *name, long usual)
@@ -153,7 +151,7 @@ TEST_F_TIMEOUT(fuzz, all_nodes_from_several_threads, A_DAY)
 
 	TH_LOG("seed %ld, %ld calls", seed, (long)world.calls);
 	EXPECT_EQ(0UL, first_command_not(worked_and_was_refused));
-	AWAIT(nothing_is_left());
+	check_nothing_is_left();
 }
 
 TEST_F_TIMEOUT(fuzz, fail_nth_in_every_command, 4 * TEST_SECONDS)
@@ -174,7 +172,7 @@ TEST_F_TIMEOUT(fuzz, fail_nth_in_every_command, 4 * TEST_SECONDS)
 	TH_LOG("%ld faults in %ld calls", sweep.faults, (long)world.calls);
 	EXPECT_EQ(0UL, first_command_not(was_swept));
 	EXPECT_GT(sweep.faults, 500);
-	AWAIT(nothing_is_left());
+	check_nothing_is_left();
 }
 
 TEST_HARNESS_MAIN

@@ -38,6 +38,7 @@ accelerator()
 
 check_kernel_log()
 {
-	! grep -E -m 1 -A 60 'WARNING:|BUG:|Oops|INFO: |Kernel panic|x86/PAT: .*expected' "$1" >&2 ||
-		die "the kernel complained: see $1"
+	local complaints='WARNING:|BUG:|Oops|INFO: |Kernel panic|x86/PAT: .*(invalid|expected)'
+
+	! grep -E -m 1 -A 60 "$complaints" "$1" >&2 || die "the kernel complained: see $1"
 }
