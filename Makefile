@@ -25,7 +25,7 @@ include selftests/build.mk
 include packaging/build.mk
 
 demo check check-install bench lint:
-	@selftests/vm/$@
+	@selftests/rig/vm/$@
 
 clean:
 	rm -rf build

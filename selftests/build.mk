@@ -9,17 +9,17 @@ TEST_PROGRAMS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.
 	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.c)))
 TEST_SCRIPTS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.sh, \
 	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.sh)))
-TESTS_COMMON := $(BUILD)/obj/selftests/common.a
+TESTS_COMMON := $(BUILD)/obj/selftests/rig/common.a
 XRC_LAYER := $(BUILD)/selftests/libxrclayer.so
 
 # The harness defines functions without prototypes.
 $(BUILD)/obj/selftests/%.o: USER_CFLAGS += -isystem $(KSELFTEST_DIR) -Wno-missing-prototypes
 
-$(TESTS_COMMON): $(call objects,selftests/common/*.c)
+$(TESTS_COMMON): $(call objects,selftests/rig/common/*.c)
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(XRC_LAYER): $(call objects,selftests/xrc/*.c selftests/common/machine.c tools/common/device.c)
+$(XRC_LAYER): $(call objects,selftests/rig/xrc/*.c selftests/rig/common/machine.c tools/common/device.c)
 	@mkdir -p $(@D)
 	$(LINK) -shared -libverbs -ldl
 
@@ -34,9 +34,9 @@ $$(BUILD)/selftests/$(1)_%: selftests/$(1)/%.sh
 endef
 $(foreach suite,$(TEST_SUITES),$(eval $(call suite_rules,$(suite))))
 
-$(BUILD)/selftests/abuse_fuzz: $(call objects,selftests/fuzz/*.c)
-$(BUILD)/selftests/abuse_wire: $(call objects,lib/channel/wire.c selftests/fuzz/engine.c \
-	selftests/fuzz/sweep.c)
+$(BUILD)/selftests/abuse_fuzz: $(call objects,selftests/abuse/fuzz/*.c)
+$(BUILD)/selftests/abuse_wire: $(call objects,lib/channel/wire.c selftests/abuse/fuzz/engine.c \
+	selftests/abuse/fuzz/sweep.c)
 
 $(call objects,$(TEST_SUITES:%=selftests/%/*.c)): | $(KSELFTEST_DIR)/kselftest_harness.h
 $(KSELFTEST_DIR)/kselftest_harness.h:
@@ -46,10 +46,10 @@ selftests: $(TEST_PROGRAMS) $(TEST_SCRIPTS) $(XRC_LAYER)
 
 install-selftests: selftests
 	install -D -t $(DESTDIR)$(SELFTESTDIR) $(TEST_PROGRAMS) $(TEST_SCRIPTS) selftests/run
-	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) selftests/common/*.sh $(XRC_LAYER)
+	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) selftests/rig/common/*.sh $(XRC_LAYER)
 
 # Never installed: they map any memory that root names.
 test-modules: $(KDIR)/Makefile
-	$(MAKE) -C $(KDIR) M=$(CURDIR)/selftests/modules modules
+	$(MAKE) -C $(KDIR) M=$(CURDIR)/selftests/rig/modules modules
 
 .PHONY: selftests install-selftests test-modules

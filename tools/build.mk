@@ -19,7 +19,7 @@ BENCHMARKS := $(patsubst tools/bench/%.c,$(BUILD)/bench/%, \
 	$(filter-out %/measure.c,$(wildcard tools/bench/*.c)))
 
 $(BUILD)/bench/%: $(BUILD)/obj/tools/bench/%.o $(BUILD)/obj/tools/bench/measure.o \
-		$(BUILD)/obj/selftests/common.a $(TOOLS_COMMON) $(LIBANNEX)
+		$(BUILD)/obj/selftests/rig/common.a $(TOOLS_COMMON) $(LIBANNEX)
 	@mkdir -p $(@D)
 	$(LINK) $(LINK_ANNEX) -lrdmacm -libverbs -libumad
 

@@ -9,11 +9,11 @@
 #include <rdma/ib_ucm.h>
 #include <rdma/ib_ushare.h>
 
-#include "selftests/common/command.h"
-#include "selftests/common/fabric.h"
-#include "selftests/common/faults.h"
-#include "selftests/common/share.h"
-#include "selftests/fuzz/fuzz.h"
+#include "selftests/rig/common/command.h"
+#include "selftests/rig/common/fabric.h"
+#include "selftests/rig/common/faults.h"
+#include "selftests/rig/common/share.h"
+#include "selftests/abuse/fuzz/fuzz.h"
 #include "tools/common/device.h"
 
 #define THREADS 4

@@ -3,9 +3,9 @@
 # All capabilities at once, while processes are killed and devices and the SM come and go.
 # Then cycles of load, use and unload. IBX_SOAK_SECONDS and IBX_SOAK_CYCLES lengthen it.
 # shellcheck disable=SC2317
-# shellcheck source=selftests/common/tap.sh
+# shellcheck source=selftests/rig/common/tap.sh
 . "$(dirname "$0")/tap.sh"
-# shellcheck source=selftests/common/fabric.sh
+# shellcheck source=selftests/rig/common/fabric.sh
 . "$(dirname "$0")/fabric.sh"
 
 LINK=soak0

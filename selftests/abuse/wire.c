@@ -3,8 +3,8 @@
 #include <kselftest_harness.h>
 
 #include "lib/channel/wire.h"
-#include "selftests/common/fabric.h"
-#include "selftests/fuzz/fuzz.h"
+#include "selftests/rig/common/fabric.h"
+#include "selftests/abuse/fuzz/fuzz.h"
 
 static struct fuzzer fuzzer;
 

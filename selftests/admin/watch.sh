@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # Tracepoints and ibx stat.
 # shellcheck disable=SC2317
-# shellcheck source=selftests/common/tap.sh
+# shellcheck source=selftests/rig/common/tap.sh
 . "$(dirname "$0")/tap.sh"
 
 TRACING=/sys/kernel/tracing

@@ -2,10 +2,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # make deb, and make uninstall. Packages are unpacked into a directory, never installed.
 # shellcheck disable=SC2317
-# shellcheck source=selftests/vm/lib.sh
-. "$(dirname "$0")/../vm/lib.sh"
-# shellcheck source=selftests/common/tap.sh
-. "$TOP/selftests/common/tap.sh"
+# shellcheck source=selftests/rig/vm/lib.sh
+. "$(dirname "$0")/../rig/vm/lib.sh"
+# shellcheck source=selftests/rig/common/tap.sh
+. "$TOP/selftests/rig/common/tap.sh"
 
 version=$(<"$TOP/VERSION")
 scratch=$(mktemp -d)

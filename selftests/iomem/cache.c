@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <kselftest_harness.h>
 
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/rig.h"
 
 FIXTURE(cache)
 {

@@ -2,7 +2,7 @@
 /* Bytes land where they should, for every kind of memory and shape of range. */
 #include <kselftest_harness.h>
 
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/rig.h"
 
 FIXTURE(data)
 {

@@ -5,9 +5,9 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "selftests/common/faults.h"
-#include "selftests/common/rig.h"
-#include "selftests/modules/ibx_edu.h"
+#include "selftests/rig/common/faults.h"
+#include "selftests/rig/common/rig.h"
+#include "selftests/rig/modules/ibx_edu.h"
 #include "tools/common/device.h"
 
 #define LENGTH 1500

@@ -6,7 +6,7 @@
 #include <sys/auxv.h>
 #include <sys/mount.h>
 
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/rig.h"
 
 FIXTURE(errors)
 {

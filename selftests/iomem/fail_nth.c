@@ -2,8 +2,8 @@
 /* Each allocation and user copy of a registration fails in turn, and nothing is left. */
 #include <kselftest_harness.h>
 
-#include "selftests/common/faults.h"
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/faults.h"
+#include "selftests/rig/common/rig.h"
 
 FIXTURE(fail_nth)
 {

@@ -7,7 +7,7 @@
 #include <kselftest_harness.h>
 #include <sys/ioctl.h>
 
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/rig.h"
 
 #define SIZE (128 * KiB)
 #define ROUNDS 200

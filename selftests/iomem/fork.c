@@ -2,7 +2,7 @@
 /* ibv_fork_init() keeps registered I/O memory from children, as it does ordinary memory. */
 #include <kselftest_harness.h>
 
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/rig.h"
 
 static bool child_has(void *addr)
 {

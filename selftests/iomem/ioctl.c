@@ -6,8 +6,8 @@
 
 #include <rdma/ib_annex.h>
 
-#include "selftests/common/command.h"
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/command.h"
+#include "selftests/rig/common/rig.h"
 
 static const struct command {
 	unsigned long number;

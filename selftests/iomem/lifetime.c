@@ -3,7 +3,7 @@
 #include <kselftest_harness.h>
 #include <signal.h>
 
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/rig.h"
 #include "tools/common/device.h"
 
 #define LINK "ibx_doomed"

@@ -4,7 +4,7 @@
 #include <kselftest_harness.h>
 #include <sys/ioctl.h>
 
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/rig.h"
 
 static const char *const parameters[] = { "max_regions", "max_bytes", "max_pagemap_bytes",
 					  "max_events" };

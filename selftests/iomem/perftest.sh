@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # Debian's perftest, unmodified, with its buffer in a BAR.
 # shellcheck disable=SC2317
-# shellcheck source=selftests/common/tap.sh
+# shellcheck source=selftests/rig/common/tap.sh
 . "$(dirname "$0")/tap.sh"
 
 # exchange DRIVER PROGRAM END [WRAPPER...]: END, server or client, uses the BAR.

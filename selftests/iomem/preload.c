@@ -5,7 +5,7 @@
 #include <kselftest_harness.h>
 
 #include "lib/preload/preload.h"
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/rig.h"
 
 FIXTURE(preload)
 {

@@ -4,7 +4,7 @@
 #include <kselftest_harness.h>
 #include <sys/ioctl.h>
 
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/rig.h"
 
 #define SIZE (64 * KiB)
 

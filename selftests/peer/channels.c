@@ -6,9 +6,9 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "selftests/common/channel.h"
-#include "selftests/common/lan.h"
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/channel.h"
+#include "selftests/rig/common/lan.h"
+#include "selftests/rig/common/rig.h"
 
 static const char *device, *address;
 static bool xrc;

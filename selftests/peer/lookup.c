@@ -6,9 +6,9 @@
 #include <netdb.h>
 #include <pthread.h>
 
-#include "selftests/common/cm.h"
-#include "selftests/common/lan.h"
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/cm.h"
+#include "selftests/rig/common/lan.h"
+#include "selftests/rig/common/rig.h"
 #include "tools/common/device.h"
 
 FIXTURE(lookup)

@@ -7,10 +7,10 @@
 
 #include <rdma/ib_ushare.h>
 
-#include "selftests/common/command.h"
-#include "selftests/common/faults.h"
-#include "selftests/common/rig.h"
-#include "selftests/common/share.h"
+#include "selftests/rig/common/command.h"
+#include "selftests/rig/common/faults.h"
+#include "selftests/rig/common/rig.h"
+#include "selftests/rig/common/share.h"
 #include "tools/common/device.h"
 
 FIXTURE(guards)

@@ -8,8 +8,8 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
-#include "selftests/common/rig.h"
-#include "selftests/common/share.h"
+#include "selftests/rig/common/rig.h"
+#include "selftests/rig/common/share.h"
 #include "tools/common/device.h"
 
 #define PATH "/tmp/ibx_group"

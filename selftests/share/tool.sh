@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # The example, ibx info, and the feature's switch.
 # shellcheck disable=SC2317
-# shellcheck source=selftests/common/tap.sh
+# shellcheck source=selftests/rig/common/tap.sh
 . "$(dirname "$0")/tap.sh"
 
 # workers_are_replaced_under_load DRIVER

@@ -3,9 +3,9 @@
 #include <kselftest_harness.h>
 #include <poll.h>
 
-#include "selftests/common/cm.h"
-#include "selftests/common/rig.h"
-#include "selftests/common/share.h"
+#include "selftests/rig/common/cm.h"
+#include "selftests/rig/common/rig.h"
+#include "selftests/rig/common/share.h"
 
 FIXTURE(verbs)
 {

@@ -6,9 +6,9 @@
 #include <poll.h>
 #include <sched.h>
 
-#include "selftests/common/command.h"
-#include "selftests/common/fabric.h"
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/command.h"
+#include "selftests/rig/common/fabric.h"
+#include "selftests/rig/common/rig.h"
 #include "tools/common/device.h"
 
 #define LINK "ibx_watched"

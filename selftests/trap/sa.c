@@ -5,8 +5,8 @@
 #include <poll.h>
 #include <pthread.h>
 
-#include "selftests/common/fabric.h"
-#include "selftests/common/faults.h"
+#include "selftests/rig/common/fabric.h"
+#include "selftests/rig/common/faults.h"
 #include "tools/common/device.h"
 
 FIXTURE(sa)

@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # ibx traps
 # shellcheck disable=SC2317
-# shellcheck source=selftests/common/tap.sh
+# shellcheck source=selftests/rig/common/tap.sh
 . "$(dirname "$0")/tap.sh"
-# shellcheck source=selftests/common/fabric.sh
+# shellcheck source=selftests/rig/common/fabric.sh
 . "$(dirname "$0")/fabric.sh"
 
 # listen ARGUMENT...: starts ibx traps, and waits for its first remark.

@@ -6,10 +6,10 @@
 
 #include <rdma/ib_ucm.h>
 
-#include "selftests/common/cm.h"
-#include "selftests/common/command.h"
-#include "selftests/common/fabric.h"
-#include "selftests/common/faults.h"
+#include "selftests/rig/common/cm.h"
+#include "selftests/rig/common/command.h"
+#include "selftests/rig/common/fabric.h"
+#include "selftests/rig/common/faults.h"
 
 FIXTURE(guards)
 {

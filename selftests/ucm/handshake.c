@@ -3,9 +3,9 @@
 #include <kselftest_harness.h>
 #include <signal.h>
 
-#include "selftests/common/cm.h"
-#include "selftests/common/fabric.h"
-#include "selftests/common/rig.h"
+#include "selftests/rig/common/cm.h"
+#include "selftests/rig/common/fabric.h"
+#include "selftests/rig/common/rig.h"
 
 FIXTURE(cm)
 {

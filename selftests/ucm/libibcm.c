@@ -7,7 +7,7 @@
 
 #include <infiniband/cm.h>
 
-#include "selftests/common/cm.h"
+#include "selftests/rig/common/cm.h"
 #include "tools/common/device.h"
 
 FIXTURE(old)

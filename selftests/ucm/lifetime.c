@@ -9,7 +9,7 @@
 
 #include <rdma/ib_ucm.h>
 
-#include "selftests/common/cm.h"
+#include "selftests/rig/common/cm.h"
 #include "tools/common/device.h"
 
 #define ADDRESS "203.0.113.77"

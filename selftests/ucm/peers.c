@@ -4,7 +4,7 @@
 #include <kselftest_harness.h>
 #include <sched.h>
 
-#include "selftests/common/cm.h"
+#include "selftests/rig/common/cm.h"
 #include "tools/common/device.h"
 
 #define UCMATOSE_SERVICE_ID ((0x0106ULL << 16) + 7471)

@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # ibx cm, the example, and the feature's switch.
 # shellcheck disable=SC2317
-# shellcheck source=selftests/common/tap.sh
+# shellcheck source=selftests/rig/common/tap.sh
 . "$(dirname "$0")/tap.sh"
-# shellcheck source=selftests/common/fabric.sh
+# shellcheck source=selftests/rig/common/fabric.sh
 . "$(dirname "$0")/fabric.sh"
 
 # ping_a_listener CLIENT SERVER GID

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "selftests/common/channel.h"
-#include "selftests/common/share.h"
+#include "selftests/rig/common/channel.h"
+#include "selftests/rig/common/share.h"
 #include "tools/bench/measure.h"
 
 #define WINDOW 32

@@ -6,7 +6,7 @@
 
 #include <rdma/rdma_cma.h>
 
-#include "selftests/common/cm.h"
+#include "selftests/rig/common/cm.h"
 #include "tools/bench/measure.h"
 
 #define AT_ONCE 100

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#include "selftests/common/machine.h"
+#include "selftests/rig/common/machine.h"
 
 #define SAMPLES 9
 

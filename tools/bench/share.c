@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "selftests/common/share.h"
+#include "selftests/rig/common/share.h"
 #include "tools/bench/measure.h"
 
 #define SIZE 64

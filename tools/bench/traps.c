@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "selftests/common/fabric.h"
+#include "selftests/rig/common/fabric.h"
 #include "tools/bench/measure.h"
 
 #define EVENTS (11 * SAMPLES)
