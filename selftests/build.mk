@@ -42,6 +42,15 @@ $(call objects,$(TEST_SUITES:%=selftests/%/*.c)): | $(KSELFTEST_DIR)/kselftest_h
 $(KSELFTEST_DIR)/kselftest_harness.h:
 	$(error Set KSELFTEST_DIR to tools/testing/selftests of a kernel source tree, 6.12 or later)
 
+BENCHMARKS := $(patsubst selftests/bench/%.c,$(BUILD)/bench/%, \
+	$(filter-out %/measure.c,$(wildcard selftests/bench/*.c)))
+
+$(BUILD)/bench/%: $(BUILD)/obj/selftests/bench/%.o $(BUILD)/obj/selftests/bench/measure.o \
+		$(TESTS_COMMON) $(TOOLS_COMMON) $(LIBANNEX)
+	@mkdir -p $(@D)
+	$(LINK) $(LINK_ANNEX) -lrdmacm -libverbs -libumad
+
+benchmarks: $(BENCHMARKS)
 selftests: $(TEST_PROGRAMS) $(TEST_SCRIPTS) $(XRC_LAYER)
 
 install-selftests: selftests
@@ -52,4 +61,4 @@ install-selftests: selftests
 test-modules: $(KDIR)/Makefile
 	$(MAKE) -C $(KDIR) M=$(CURDIR)/selftests/rig/modules modules
 
-.PHONY: selftests install-selftests test-modules
+.PHONY: benchmarks selftests install-selftests test-modules

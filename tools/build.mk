@@ -15,20 +15,11 @@ $(BUILD)/examples/%: $(BUILD)/obj/tools/examples/%.o $(LIBANNEX)
 	@mkdir -p $(@D)
 	$(LINK) $(LINK_ANNEX) -lrdmacm -libverbs
 
-BENCHMARKS := $(patsubst tools/bench/%.c,$(BUILD)/bench/%, \
-	$(filter-out %/measure.c,$(wildcard tools/bench/*.c)))
-
-$(BUILD)/bench/%: $(BUILD)/obj/tools/bench/%.o $(BUILD)/obj/tools/bench/measure.o \
-		$(BUILD)/obj/selftests/rig/common.a $(TOOLS_COMMON) $(LIBANNEX)
-	@mkdir -p $(@D)
-	$(LINK) $(LINK_ANNEX) -lrdmacm -libverbs -libumad
-
 user: $(IBX) examples
 examples: $(EXAMPLES)
-benchmarks: $(BENCHMARKS)
 
 install-user: install-tools
 install-tools: user
 	install -D -t $(DESTDIR)$(BINDIR) $(IBX)
 
-.PHONY: examples benchmarks install-tools
+.PHONY: examples install-tools

@@ -6,7 +6,7 @@
 
 #include "selftests/rig/common/channel.h"
 #include "selftests/rig/common/share.h"
-#include "tools/bench/measure.h"
+#include "selftests/bench/measure.h"
 
 #define WINDOW 32
 #define MESSAGES 2048

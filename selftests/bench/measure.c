@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "tools/bench/measure.h"
+#include "selftests/bench/measure.h"
 
 void bench_failed(const char *what)
 {

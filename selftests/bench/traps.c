@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "selftests/rig/common/fabric.h"
-#include "tools/bench/measure.h"
+#include "selftests/bench/measure.h"
 
 #define EVENTS (11 * SAMPLES)
 

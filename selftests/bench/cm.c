@@ -7,7 +7,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "selftests/rig/common/cm.h"
-#include "tools/bench/measure.h"
+#include "selftests/bench/measure.h"
 
 #define AT_ONCE 100
 #define MANY 10000

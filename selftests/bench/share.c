@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "selftests/rig/common/share.h"
-#include "tools/bench/measure.h"
+#include "selftests/bench/measure.h"
 
 #define SIZE 64
 #define WINDOW 32

@@ -12,7 +12,7 @@
 
 #include <infiniband/annex.h>
 
-#include "tools/bench/measure.h"
+#include "selftests/bench/measure.h"
 #include "tools/common/device.h"
 #include "tools/common/pair.h"
 
