@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 LIBANNEX := $(BUILD)/lib/libibannex.so
+LIBANNEX_FOLDERS := core iomem trap cm share peer/lookup peer/channel
 
-$(LIBANNEX).1: $(call objects,lib/*.c $(patsubst %,lib/%/*.c,channel cm lookup share)) lib/libibannex.map
+$(LIBANNEX).1: $(call objects,$(LIBANNEX_FOLDERS:%=lib/%/*.c)) lib/libibannex.map
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,$(@F),-z,defs,-z,nodelete,--version-script=lib/libibannex.map \
 		-lrdmacm -libverbs -lmnl

@@ -35,8 +35,8 @@ endef
 $(foreach suite,$(TEST_SUITES),$(eval $(call suite_rules,$(suite))))
 
 $(BUILD)/selftests/abuse_fuzz: $(call objects,selftests/abuse/fuzz/*.c)
-$(BUILD)/selftests/abuse_wire: $(call objects,lib/channel/wire.c selftests/abuse/fuzz/engine.c \
-	selftests/abuse/fuzz/sweep.c)
+$(BUILD)/selftests/abuse_wire: $(call objects,lib/peer/channel/wire.c \
+	selftests/abuse/fuzz/engine.c selftests/abuse/fuzz/sweep.c)
 
 $(call objects,$(TEST_SUITES:%=selftests/%/*.c)): | $(KSELFTEST_DIR)/kselftest_harness.h
 $(KSELFTEST_DIR)/kselftest_harness.h:

@@ -7,7 +7,7 @@
 
 #include <rdma/ib_ucm.h>
 
-#include "lib/context.h"
+#include "lib/core/context.h"
 
 static int query_node(int fd, struct ib_ucm_query_device *query)
 {

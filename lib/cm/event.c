@@ -6,7 +6,7 @@
 
 #include <rdma/ib_ucm.h>
 
-#include "lib/context.h"
+#include "lib/core/context.h"
 
 #define BATCH 32
 

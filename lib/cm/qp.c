@@ -6,7 +6,7 @@
 
 #include <rdma/ib_ucm.h>
 
-#include "lib/internal.h"
+#include "lib/core/internal.h"
 
 /* About four seconds, as rdma_cm. */
 #define CM_RESPONSE_TIMEOUT 20

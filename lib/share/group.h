@@ -6,7 +6,7 @@
 
 #include <rdma/ib_ushare.h>
 
-#include "lib/internal.h"
+#include "lib/core/internal.h"
 
 struct ibx_group {
 	int fd;

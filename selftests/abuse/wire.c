@@ -2,7 +2,7 @@
 /* Fuzzes the parsers of what comes from the wire: Reports, offers and hellos. */
 #include <kselftest_harness.h>
 
-#include "lib/channel/wire.h"
+#include "lib/peer/channel/wire.h"
 #include "selftests/rig/common/fabric.h"
 #include "selftests/abuse/fuzz/fuzz.h"
 

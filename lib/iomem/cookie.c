@@ -5,7 +5,7 @@
  */
 #include <stdlib.h>
 
-#include "internal.h"
+#include "lib/core/internal.h"
 
 #define NONE UINT32_MAX
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/netlink.h"
+#include "lib/core/netlink.h"
 #include "lookup.h"
 
 #define REQUEST_SIZE 256

@@ -6,7 +6,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "context.h"
+#include "lib/core/context.h"
 
 /* Not 0 for the two traps that tell of a port's GID. */
 static uint8_t gid_bit(uint32_t trap)

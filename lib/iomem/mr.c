@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "internal.h"
+#include "lib/core/internal.h"
 
 /* uverbs never gives this handle out, so stock calls on our MRs fail in the kernel. */
 #define NO_HANDLE UINT32_MAX

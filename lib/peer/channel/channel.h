@@ -20,7 +20,7 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
-#include "lib/lookup/lookup.h"
+#include "lib/peer/lookup/lookup.h"
 #include "wire.h"
 
 /* A peer has at most a part, an acknowledgement and a few keep-alives on their way. */
