@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 LIBANNEX := $(BUILD)/lib/libibannex.so
-LIBANNEX_FOLDERS := core iomem trap cm share peer/lookup peer/channel
+LIBANNEX_FOLDERS := core iomem trap cm share peer peer/lookup peer/channel
 
 $(LIBANNEX).1: $(call objects,$(LIBANNEX_FOLDERS:%=lib/%/*.c)) lib/libibannex.map
 	@mkdir -p $(@D)

@@ -6,7 +6,7 @@
 
 #include <rdma/ib_ucm.h>
 
-#include "lib/core/internal.h"
+#include "lib/core/core.h"
 
 #define BATCH 32
 

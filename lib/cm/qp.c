@@ -6,7 +6,8 @@
 
 #include <rdma/ib_ucm.h>
 
-#include "lib/core/internal.h"
+#include "lib/core/core.h"
+#include "qp.h"
 
 /* About four seconds, as rdma_cm. */
 #define CM_RESPONSE_TIMEOUT 20

@@ -2,7 +2,7 @@
 /* One lock for the library's few globals. It is never held over a call that blocks. */
 #include <pthread.h>
 
-#include "internal.h"
+#include "context.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 

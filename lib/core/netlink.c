@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <stdlib.h>
 
-#include "internal.h"
+#include "core.h"
 #include "netlink.h"
 
 /* The kernel fills a dump's messages up to 32 KiB. */

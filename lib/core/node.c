@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "internal.h"
+#include "core.h"
 
 static atomic_int descriptor = -1;
 static atomic_uint generation;
@@ -81,4 +81,13 @@ void node_forget_in_child(void)
 	if (descriptor >= 0 && still_ours(descriptor))
 		close(descriptor);
 	forget();
+}
+
+int query_device(struct ibv_context *context, struct ib_annex_query_device *query)
+{
+	*query = (struct ib_annex_query_device){
+		.size = sizeof(*query),
+		.device_index = ibv_get_device_index(context->device),
+	};
+	return node_ioctl(IB_ANNEX_QUERY_DEVICE, query);
 }

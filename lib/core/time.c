@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <time.h>
 
-#include "internal.h"
+#include "core.h"
 
 int64_t now_ms(void)
 {

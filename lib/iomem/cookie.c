@@ -5,7 +5,7 @@
  */
 #include <stdlib.h>
 
-#include "lib/core/internal.h"
+#include "iomem.h"
 
 #define NONE UINT32_MAX
 

@@ -2,7 +2,7 @@
 /* The back end for hardware: export the range, and register the dma-buf. */
 #include <unistd.h>
 
-#include "lib/core/internal.h"
+#include "iomem.h"
 
 static int export_range(struct ib_annex_reg_mr *request)
 {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "lib/core/internal.h"
+#include "iomem.h"
 
 /* uverbs never gives this handle out, so stock calls on our MRs fail in the kernel. */
 #define NO_HANDLE UINT32_MAX

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "lib/core/internal.h"
+#include "iomem.h"
 
 /* Slow, but needs no module. It only decides which error the caller gets. */
 static bool has_pfnmap(const void *addr, size_t length)

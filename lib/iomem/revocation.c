@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <unistd.h>
 
-#include "lib/core/internal.h"
+#include "iomem.h"
 
 int ibx_revocation_fd(void)
 {

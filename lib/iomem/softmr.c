@@ -9,8 +9,8 @@
 
 #include <rdma/rdma_netlink.h>
 
-#include "lib/core/internal.h"
 #include "lib/core/netlink.h"
+#include "iomem.h"
 
 struct pd_list {
 	uint32_t *numbers;

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "lib/cm/qp.h"
 #include "group.h"
 
 static struct ib_ushare_address encode_address(const struct sockaddr *from)

@@ -6,7 +6,7 @@
 
 #include <rdma/ib_ushare.h>
 
-#include "lib/core/internal.h"
+#include "lib/core/core.h"
 
 struct ibx_group {
 	int fd;

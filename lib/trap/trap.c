@@ -6,7 +6,7 @@
 
 #include <rdma/ib_utrap.h>
 
-#include "lib/core/internal.h"
+#include "lib/core/core.h"
 
 static int query_port(int fd, struct ib_utrap_query_port *query)
 {

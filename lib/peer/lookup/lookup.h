@@ -2,7 +2,7 @@
 #ifndef IBX_LOOKUP_H
 #define IBX_LOOKUP_H
 
-#include "lib/core/internal.h"
+#include "lib/core/core.h"
 
 #define RESOLVE_TIMEOUT_MS 2000
 #define BACKLOG 1024

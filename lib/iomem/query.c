@@ -1,23 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <string.h>
-
-#include "internal.h"
-
-/* The caller's struct may be from an older or a newer header. */
-void copy_out(void *to, size_t size, const void *known, size_t known_size)
-{
-	memset(to, 0, size);
-	memcpy(to, known, size < known_size ? size : known_size);
-}
-
-int query_device(struct ibv_context *context, struct ib_annex_query_device *query)
-{
-	*query = (struct ib_annex_query_device){
-		.size = sizeof(*query),
-		.device_index = ibv_get_device_index(context->device),
-	};
-	return node_ioctl(IB_ANNEX_QUERY_DEVICE, query);
-}
+/* What a device can do with I/O memory, and which regions exist. */
+#include "iomem.h"
 
 int ibx_query(struct ibv_context *context, struct ibx_device_attr *attr, size_t size)
 {

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * What the features of libibannex share. They use core/, which uses none of them.
+ *
+ * Unless its comment says otherwise, a function of the library that fails returns -1 or
+ * NULL and sets errno, as the public calls do.
+ */
+#ifndef IBX_CORE_H
+#define IBX_CORE_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <infiniband/annex.h>
+#include <rdma/ib_annex.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* 0.64 ms. The CM's own 0 means 655 ms. */
+#define MIN_RNR_TIMER 12
+
+static inline int fail(int error)
+{
+	errno = error;
+	return -1;
+}
+
+static inline void *fail_null(int error)
+{
+	errno = error;
+	return NULL;
+}
+
+/* Keeps errno, and takes -1. */
+static inline void close_quietly(int fd)
+{
+	int error = errno;
+
+	if (fd >= 0)
+		close(fd);
+	errno = error;
+}
+
+/* The caller's struct may be from an older or a newer header. */
+static inline void copy_out(void *to, size_t size, const void *known, size_t known_size)
+{
+	memset(to, 0, size);
+	memcpy(to, known, size < known_size ? size : known_size);
+}
+
+/* lock.c */
+void library_lock(void);
+void library_unlock(void);
+
+/* node.c */
+int node_fd(void);
+unsigned int node_generation(void);
+int node_ioctl(unsigned long command, void *args);
+int query_device(struct ibv_context *context, struct ib_annex_query_device *query);
+void node_forget_in_child(void);
+
+/* devnode.c */
+struct devnode_kind {
+	const char *pattern;
+	const char *class;
+	bool (*matches)(int fd, uint32_t device_index, uint32_t port);
+};
+
+int devnode_open(const struct devnode_kind *kind, struct ibv_device *device, uint32_t port);
+
+/* time.c */
+int64_t now_ms(void);
+/* These take and give -1 for no limit. */
+int64_t deadline_after(int timeout_ms);
+int time_left(int64_t deadline);
+
+/* strerror.c */
+const char *meaning_in(const char *const *table, size_t size, int error);
+
+#endif
