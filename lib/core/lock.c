@@ -2,7 +2,7 @@
 /* One lock for the library's few globals. It is never held over a call that blocks. */
 #include <pthread.h>
 
-#include "context.h"
+#include "core.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -14,16 +14,4 @@ void library_lock(void)
 void library_unlock(void)
 {
 	pthread_mutex_unlock(&lock);
-}
-
-static void start_child(void)
-{
-	node_forget_in_child();
-	contexts_forget_in_child();
-	library_unlock();
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-	pthread_atfork(library_lock, library_unlock, start_child);
 }
