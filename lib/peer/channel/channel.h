@@ -12,7 +12,22 @@
  * A send is a slot. Its number and generation are its wr_id, so a completion
  * that outlives its QP is recognised.
  *
- * The endpoint's lock covers everything.
+ * The endpoint's lock covers everything. The public calls take it, and each function
+ * that is declared here needs it, unless the endpoint is being made or destroyed.
+ *
+ * The files are layers. Each calls only those before it, so read them in this order:
+ *
+ *   wire.c        the bytes of offers and hellos
+ *   event.c       the application's queue of events, and the timer
+ *   lane.c        a lane's ID and QP
+ *   send.c        slots: posting, queueing, completing and flushing them
+ *   hello.c       the exchange of lists of SRQs
+ *   completion.c  takes completions, and notes what they call for
+ *   peer.c        starts, advances and ends a peer's session
+ *   connect.c     rdma_cm's events
+ *   handle.c      the public calls on a peer
+ *   poll.c        the loop that drives all of these
+ *   endpoint.c    makes and destroys an endpoint and its SRQs
  */
 #ifndef IBX_CHANNEL_H
 #define IBX_CHANNEL_H
@@ -163,12 +178,35 @@ static inline bool uses_xrc(const struct ibx_endpoint *endpoint)
 	return endpoint->attr.transport == IBX_TRANSPORT_XRC;
 }
 
-/* endpoint.c */
-void endpoint_repost_hello(struct ibx_endpoint *endpoint, uint64_t index);
-
-/* poll.c */
+/* event.c */
 void endpoint_report(struct ibx_endpoint *endpoint, struct ibx_channel_event event);
+bool endpoint_has_events(const struct ibx_endpoint *endpoint);
+void endpoint_forget_taken_events(struct ibx_endpoint *endpoint);
+void endpoint_forget_peer(struct ibx_endpoint *endpoint, const struct ibx_peer *peer);
 void endpoint_wake_at(struct ibx_endpoint *endpoint, int64_t when);
+
+/* lane.c */
+struct lane *lane_create(struct ibx_peer *peer, uint32_t index, bool outgoing);
+struct lane *lane_open(struct ibx_peer *peer, uint32_t index);
+int lane_add_qp(struct lane *lane);
+void lane_halt(struct lane *lane);
+void lane_close(struct lane *lane);
+struct ibx_peer *peer_behind(struct ibx_endpoint *endpoint, uint32_t qp_num);
+
+/* send.c */
+int send_or_queue(struct ibx_peer *peer, uint32_t srq, const struct ibv_send_wr *wr, bool *queued);
+int send_hello(struct ibx_peer *peer, const struct hello *hello);
+int send_nudge(struct lane *lane);
+int send_queued(struct ibx_peer *peer);
+struct ibx_peer *send_completed(struct ibx_endpoint *endpoint, const struct ibv_wc *wc);
+void send_flush(struct ibx_peer *peer);
+
+/* hello.c */
+void endpoint_repost_hello(struct ibx_endpoint *endpoint, uint64_t index);
+int peer_take_hello(struct ibx_peer *peer, const struct hello *hello);
+int peer_say_hello(struct ibx_peer *peer);
+
+/* completion.c */
 void endpoint_lose_device(struct ibx_endpoint *endpoint);
 void endpoint_drain(struct ibx_endpoint *endpoint);
 
@@ -179,22 +217,10 @@ int peer_learn(struct ibx_peer *peer, const struct offer *offer, bool from_reply
 void peer_fail(struct ibx_peer *peer, int error);
 void peer_free(struct ibx_peer *peer);
 void peer_free_if_unused(struct ibx_peer *peer);
-int peer_take_hello(struct ibx_peer *peer, const struct hello *hello);
 void peer_advance(struct ibx_peer *peer);
 void peer_keep_time(struct ibx_peer *peer, int64_t now);
 
-/* lane.c */
-struct lane *lane_open(struct ibx_peer *peer, uint32_t index);
-void lane_halt(struct lane *lane);
-void lane_close(struct lane *lane);
-struct ibx_peer *peer_behind(struct ibx_endpoint *endpoint, uint32_t qp_num);
+/* connect.c */
 void lanes_take_event(struct ibx_endpoint *endpoint, struct rdma_cm_event *event);
-
-/* send.c */
-int send_hello(struct ibx_peer *peer, const struct hello *hello);
-int send_nudge(struct lane *lane);
-int send_queued(struct ibx_peer *peer);
-struct ibx_peer *send_completed(struct ibx_endpoint *endpoint, const struct ibv_wc *wc);
-void send_flush(struct ibx_peer *peer);
 
 #endif

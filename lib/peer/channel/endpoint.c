@@ -146,16 +146,6 @@ static int create_srq(struct ibx_endpoint *endpoint, struct own_srq *own, struct
 	return fail(error);
 }
 
-void endpoint_repost_hello(struct ibx_endpoint *endpoint, uint64_t index)
-{
-	struct ibv_sge sge = { (uintptr_t)endpoint->hellos[index], HELLO_SIZE,
-			       endpoint->hello_mr->lkey };
-	struct ibv_recv_wr wr = { .wr_id = index, .sg_list = &sge, .num_sge = 1 }, *bad;
-
-	/* It has room for each buffer, so this fails only with the device. */
-	ibv_post_srq_recv(endpoint->hello_srq.srq, &wr, &bad);
-}
-
 static int prepare_hellos(struct ibx_endpoint *endpoint)
 {
 	size_t count = endpoint->nr_hello_receives + endpoint->nr_own_slots;

@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* A peer: its sessions, its hellos, and its clock. */
+/*
+ * A peer's life: its sessions, its state, and its clock.
+ *
+ * A peer is idle until either side has something to send. It is then connecting until
+ * our control lane is ready and its whole list of SRQs has come. Any failure makes it
+ * idle again. An idle peer is freed, unless the application has its handle.
+ */
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -97,18 +102,9 @@ void peer_fail(struct ibx_peer *peer, int error)
 void peer_free(struct ibx_peer *peer)
 {
 	struct ibx_endpoint *endpoint = peer->endpoint;
-	size_t kept = endpoint->first_event;
 
 	reset(peer);
-	for (size_t i = kept; i < endpoint->nr_events; i++) {
-		struct ibx_channel_event event = endpoint->events[i];
-
-		if (event.peer == peer && event.type >= IBX_CHANNEL_UP)
-			continue;
-		event.peer = event.peer == peer ? NULL : event.peer;
-		endpoint->events[kept++] = event;
-	}
-	endpoint->nr_events = kept;
+	endpoint_forget_peer(endpoint, peer);
 	LIST_REMOVE(peer, link);
 	endpoint->nr_peers--;
 	free(peer);
@@ -129,67 +125,6 @@ int peer_learn(struct ibx_peer *peer, const struct offer *offer, bool from_reply
 		peer_fail(peer, ECONNRESET);
 	}
 	peer->offer = *offer;
-	return 0;
-}
-
-static int add_srqs(struct ibx_peer *peer, const struct hello *hello)
-{
-	size_t count = peer->nr_srqs + hello->count;
-	uint32_t *srqs = reallocarray(peer->srqs, count, sizeof(*srqs));
-	struct lane **lanes;
-
-	if (!srqs)
-		return -1;
-	peer->srqs = srqs;
-	lanes = reallocarray(peer->data_lanes, count, sizeof(*lanes));
-	if (!lanes)
-		return -1;
-	peer->data_lanes = lanes;
-
-	for (uint32_t i = 0; i < hello->count; i++) {
-		srqs[peer->nr_srqs] = hello->srqs[i];
-		lanes[peer->nr_srqs++] = NULL;
-	}
-	return 0;
-}
-
-int peer_take_hello(struct ibx_peer *peer, const struct hello *hello)
-{
-	if (hello->first != peer->nr_srqs || hello->total < peer->total_srqs ||
-	    hello->known < peer->srqs_acknowledged || hello->known > peer->srqs_sent)
-		return fail(EPROTO);
-	if (hello->count && add_srqs(peer, hello))
-		return -1;
-
-	peer->greeted = true;
-	peer->total_srqs = hello->total;
-	peer->srqs_acknowledged = hello->known;
-	peer->hello_due |= !!hello->count;
-	peer->last_heard = now_ms();
-	return 0;
-}
-
-/* One part is on its way at a time, since iWARP has no retry for a receiver that is not ready. */
-static int say_hello(struct ibx_peer *peer)
-{
-	struct ibx_endpoint *endpoint = peer->endpoint;
-	struct hello hello = { .total = endpoint->nr_srqs,
-			       .first = peer->srqs_sent,
-			       .known = peer->nr_srqs };
-
-	if (peer->srqs_sent == peer->srqs_acknowledged)
-		for (; hello.count < SRQS_IN_HELLO && hello.first + hello.count < hello.total;
-		     hello.count++)
-			hello.srqs[hello.count] = endpoint->srqs[hello.first + hello.count].number;
-	if (!hello.count && !peer->hello_due)
-		return 0;
-
-	/* With no slot left, a completion brings us back here. */
-	if (send_hello(peer, &hello))
-		return errno == EAGAIN ? 0 : -1;
-	peer->srqs_sent += hello.count;
-	peer->hello_due = false;
-	peer->last_hello = now_ms();
 	return 0;
 }
 
@@ -234,7 +169,7 @@ void peer_advance(struct ibx_peer *peer)
 		endpoint_report(peer->endpoint,
 				(struct ibx_channel_event){ .type = IBX_CHANNEL_UP, .peer = peer });
 	}
-	if ((peer->control->ready && say_hello(peer)) ||
+	if ((peer->control->ready && peer_say_hello(peer)) ||
 	    (peer->state == IBX_PEER_CONNECTED && send_queued(peer)))
 		peer_fail(peer, errno);
 	else
@@ -278,55 +213,4 @@ void peer_keep_time(struct ibx_peer *peer, int64_t now)
 	}
 	peer->hello_due |= peer->state == IBX_PEER_CONNECTED && now >= keepalive_due(peer);
 	peer_advance(peer);
-}
-
-struct ibx_peer *ibx_endpoint_peer(struct ibx_endpoint *endpoint, const struct sockaddr *address)
-{
-	union ip_address wanted;
-	struct ibx_peer *peer;
-
-	if (!endpoint || !endpoint->listener)
-		return fail_null(EINVAL);
-	if (!address_import(&wanted, address) ||
-	    wanted.any.sa_family != endpoint->address.any.sa_family)
-		return fail_null(EAFNOSUPPORT);
-	if (!wanted.v4.sin_port || address_is_wildcard(&wanted))
-		return fail_null(EINVAL);
-
-	pthread_mutex_lock(&endpoint->lock);
-	peer = peer_find(endpoint, &wanted);
-	if (peer)
-		peer->exposed = true;
-	pthread_mutex_unlock(&endpoint->lock);
-	return peer;
-}
-
-void ibx_close_peer(struct ibx_peer *peer)
-{
-	struct ibx_endpoint *endpoint = peer ? peer->endpoint : NULL;
-
-	if (!endpoint)
-		return;
-	pthread_mutex_lock(&endpoint->lock);
-	peer_free(peer);
-	endpoint_wake_at(endpoint, now_ms());
-	pthread_mutex_unlock(&endpoint->lock);
-}
-
-int ibx_query_peer(struct ibx_peer *peer, struct ibx_peer_attr *attr, size_t size)
-{
-	struct ibx_peer_attr known = {};
-
-	if (!peer || !attr)
-		return fail(EINVAL);
-
-	pthread_mutex_lock(&peer->endpoint->lock);
-	memcpy(&known.address, &peer->address, sizeof(peer->address));
-	known.state = peer->state;
-	known.nr_srqs = peer->nr_srqs;
-	known.greeting_length = peer->offer.greeting_length;
-	memcpy(known.greeting, peer->offer.greeting, known.greeting_length);
-	pthread_mutex_unlock(&peer->endpoint->lock);
-	copy_out(attr, size, &known, sizeof(known));
-	return 0;
 }

@@ -1,133 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * The endpoint's loop. Taking completions only notes what they call for, since
- * it also happens in the middle of ending a peer; act() then does that.
+ * The endpoint's loop, which runs only inside ibx_endpoint_poll().
+ *
+ * A round takes completions, acts on the notes that they left on peers, and then serves
+ * three descriptors: the timer, rdma_cm's channel, and the CQs' notices. The CQs are
+ * armed only once somebody may sleep, and only when no event waits.
  */
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/timerfd.h>
 #include <time.h>
 
 #include "channel.h"
 
-#define BATCH 32
-
-void endpoint_report(struct ibx_endpoint *endpoint, struct ibx_channel_event event)
-{
-	if (endpoint->nr_events == endpoint->event_room) {
-		size_t room = endpoint->event_room * 2 ?: 4 * BATCH;
-		struct ibx_channel_event *events =
-			reallocarray(endpoint->events, room, sizeof(event));
-
-		if (!events) {
-			endpoint->event_lost = true;
-			return;
-		}
-		endpoint->events = events;
-		endpoint->event_room = room;
-	}
-	if (event.peer)
-		event.peer->exposed = true;
-	endpoint->events[endpoint->nr_events++] = event;
-}
-
-void endpoint_wake_at(struct ibx_endpoint *endpoint, int64_t when)
-{
-	struct itimerspec alarm = { .it_value = { when / 1000, when % 1000 * 1000000 } };
-
-	if (endpoint->timer_due && endpoint->timer_due <= when)
-		return;
-	endpoint->timer_due = when;
-	timerfd_settime(endpoint->timer, TFD_TIMER_ABSTIME, &alarm, NULL);
-}
-
-/* @error 0 only asks for a look at the peer. */
-static void note(struct ibx_peer *peer, int error)
-{
-	peer->trouble = peer->trouble ?: error;
-	peer->wants_look = true;
-	peer->endpoint->has_notes = true;
-}
-
-void endpoint_lose_device(struct ibx_endpoint *endpoint)
-{
-	struct ibx_peer *peer;
-
-	endpoint->device_gone = true;
-	LIST_FOREACH(peer, &endpoint->peers, link)
-		if (peer->state != IBX_PEER_IDLE)
-			note(peer, ENODEV);
-}
-
-static void take_send(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
-{
-	struct ibx_peer *peer = send_completed(endpoint, wc);
-
-	if (peer && (wc->status || (uint32_t)wc->wr_id < endpoint->nr_own_slots))
-		note(peer, wc->status ? ECONNRESET : 0);
-}
-
-static void take_receive(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
-{
-	struct ibx_peer *peer = peer_behind(endpoint, wc->qp_num);
-
-	endpoint_report(endpoint,
-			(struct ibx_channel_event){
-				.type = IBX_CHANNEL_RECEIVED,
-				.status = wc->status,
-				.peer = peer,
-				.wr_id = wc->wr_id,
-				.byte_len = wc->status ? 0 : wc->byte_len,
-				.wc_flags = wc->status ? 0 : wc->wc_flags & IBV_WC_WITH_IMM,
-				.imm_data = wc->imm_data,
-			});
-	if (peer && wc->status)
-		note(peer, ECONNRESET);
-	else if (peer)
-		peer->sent_data = true;
-}
-
-/* One that is too long for its buffer has failed in the device. */
-static void take_hello(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
-{
-	struct ibx_peer *peer = peer_behind(endpoint, wc->qp_num);
-	struct hello hello;
-
-	if (peer && wc->status == IBV_WC_WR_FLUSH_ERR)
-		note(peer, ECONNRESET);
-	else if (peer && (wc->status || wc->opcode != IBV_WC_RECV ||
-			  !hello_read(&hello, endpoint->hellos[wc->wr_id], wc->byte_len)))
-		note(peer, EPROTO);
-	else if (peer)
-		note(peer, peer_take_hello(peer, &hello) ? errno : 0);
-	endpoint_repost_hello(endpoint, wc->wr_id);
-}
-
-/* Returns whether the CQ may have more. */
-static bool reap(struct ibx_endpoint *endpoint, struct ibv_cq *cq,
-		 void (*take)(struct ibx_endpoint *, const struct ibv_wc *))
-{
-	struct ibv_wc wcs[BATCH];
-	int count = ibv_poll_cq(cq, BATCH, wcs);
-
-	for (int i = 0; i < count; i++)
-		take(endpoint, &wcs[i]);
-	return count == BATCH;
-}
-
-/* Only hellos are posted anew meanwhile, and a peer that floods those gets one SRQ's worth. */
-void endpoint_drain(struct ibx_endpoint *endpoint)
-{
-	while (reap(endpoint, endpoint->send_cq, take_send))
-		continue;
-	while (reap(endpoint, endpoint->recv_cq, take_receive))
-		continue;
-	for (uint32_t taken = 0; taken <= endpoint->nr_hello_receives; taken += BATCH)
-		if (!reap(endpoint, endpoint->hello_cq, take_hello))
-			break;
-}
+#define CM_EVENTS_A_ROUND 32
 
 static void act(struct ibx_endpoint *endpoint)
 {
@@ -185,7 +71,7 @@ static void take_cm_events(struct ibx_endpoint *endpoint)
 {
 	struct rdma_cm_event *event;
 
-	for (int i = 0; i < BATCH && !rdma_get_cm_event(endpoint->cm, &event); i++)
+	for (int i = 0; i < CM_EVENTS_A_ROUND && !rdma_get_cm_event(endpoint->cm, &event); i++)
 		lanes_take_event(endpoint, event);
 }
 
@@ -211,11 +97,6 @@ static void arm(struct ibx_endpoint *endpoint)
 	endpoint->armed = true;
 }
 
-static bool has_events(const struct ibx_endpoint *endpoint)
-{
-	return endpoint->first_event < endpoint->nr_events;
-}
-
 /* Under load the descriptors are served once a tick, which keeps system calls off the path. */
 static bool tick_has_passed(struct ibx_endpoint *endpoint)
 {
@@ -226,29 +107,20 @@ static bool tick_has_passed(struct ibx_endpoint *endpoint)
 	return now.tv_nsec != last.tv_nsec || now.tv_sec != last.tv_sec;
 }
 
-static void forget_taken_events(struct ibx_endpoint *endpoint)
-{
-	endpoint->nr_events -= endpoint->first_event;
-	if (endpoint->nr_events)
-		memmove(endpoint->events, endpoint->events + endpoint->first_event,
-			endpoint->nr_events * sizeof(*endpoint->events));
-	endpoint->first_event = 0;
-}
-
 static void make_progress(struct ibx_endpoint *endpoint)
 {
 	bool ticked = tick_has_passed(endpoint);
 
-	if (has_events(endpoint) && !ticked)
+	if (endpoint_has_events(endpoint) && !ticked)
 		return;
-	forget_taken_events(endpoint);
+	endpoint_forget_taken_events(endpoint);
 	endpoint_drain(endpoint);
 	act(endpoint);
-	if (has_events(endpoint) && !ticked)
+	if (endpoint_has_events(endpoint) && !ticked)
 		return;
 
 	serve_descriptors(endpoint);
-	if (!has_events(endpoint) && endpoint->sleeps && !endpoint->armed) {
+	if (!endpoint_has_events(endpoint) && endpoint->sleeps && !endpoint->armed) {
 		arm(endpoint);
 		endpoint_drain(endpoint);
 	}
@@ -265,7 +137,7 @@ static int take_events(struct ibx_endpoint *endpoint, struct ibx_channel_event *
 		return fail(ENOBUFS);
 	}
 
-	if (endpoint->device_gone && !has_events(endpoint))
+	if (endpoint->device_gone && !endpoint_has_events(endpoint))
 		return fail(ENODEV);
 
 	count = endpoint->nr_events - endpoint->first_event;
@@ -307,7 +179,7 @@ int ibx_endpoint_poll(struct ibx_endpoint *endpoint, struct ibx_channel_event *e
 	}
 	/* This thread may have taken the notice that was to wake another. */
 	if (endpoint->nr_sleepers &&
-	    (!endpoint->armed || has_events(endpoint) || endpoint->device_gone))
+	    (!endpoint->armed || endpoint_has_events(endpoint) || endpoint->device_gone))
 		endpoint_wake_at(endpoint, now_ms());
 	pthread_mutex_unlock(&endpoint->lock);
 	return count;

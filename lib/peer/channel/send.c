@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Sends: the application's, which may have to wait for a lane, and the library's own. */
-#include <string.h>
-
 #include "channel.h"
-
-#define SEND_FLAGS (IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_FENCE)
 
 static struct slot *take_slot(struct ibx_peer *peer, enum slot_kind kind)
 {
@@ -166,21 +162,6 @@ void send_flush(struct ibx_peer *peer)
 		finish(&peer->queued, TAILQ_FIRST(&peer->queued), IBV_WC_WR_FLUSH_ERR);
 }
 
-static int check(const struct ibx_peer *peer, uint32_t srq, const struct ibv_send_wr *wr)
-{
-	bool immediate = wr->opcode == IBV_WR_SEND_WITH_IMM ||
-			 wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-
-	if ((wr->opcode != IBV_WR_SEND && wr->opcode != IBV_WR_RDMA_WRITE && !immediate) ||
-	    wr->send_flags & ~SEND_FLAGS || (immediate && id_is_iwarp(peer->endpoint->listener)))
-		return fail(EOPNOTSUPP);
-	if (wr->num_sge < 0 || wr->num_sge > IBX_MAX_PEER_SGE)
-		return fail(EINVAL);
-	return srq >= (peer->state == IBX_PEER_CONNECTED ? peer->total_srqs : IBX_MAX_SRQS) ?
-		       fail(ERANGE) :
-		       0;
-}
-
 static void enqueue(struct ibx_peer *peer, struct slot *slot, const struct ibv_send_wr *wr)
 {
 	slot->wr = *wr;
@@ -188,20 +169,12 @@ static void enqueue(struct ibx_peer *peer, struct slot *slot, const struct ibv_s
 	for (int i = 0; i < wr->num_sge; i++)
 		slot->sges[i] = wr->sg_list[i];
 	TAILQ_INSERT_TAIL(&peer->queued, slot, link);
-
-	/* From here on the outcome comes as an event. */
-	if (peer_start(peer))
-		peer_fail(peer, errno);
-	else
-		peer_advance(peer);
-	if (peer->endpoint->first_event < peer->endpoint->nr_events)
-		endpoint_wake_at(peer->endpoint, now_ms());
 }
 
-static int send_one(struct ibx_peer *peer, uint32_t srq, const struct ibv_send_wr *wr)
+int send_or_queue(struct ibx_peer *peer, uint32_t srq, const struct ibv_send_wr *wr, bool *queued)
 {
-	struct slot *slot = check(peer, srq, wr) ? NULL : take_slot(peer, SLOT_SEND);
-	struct lane *lane;
+	struct slot *slot = take_slot(peer, SLOT_SEND);
+	struct lane *lane = NULL;
 
 	if (!slot)
 		return -1;
@@ -209,24 +182,11 @@ static int send_one(struct ibx_peer *peer, uint32_t srq, const struct ibv_send_w
 	slot->srq = srq;
 	slot->wr_id = wr->wr_id;
 	slot->signaled = wr->send_flags & IBV_SEND_SIGNALED;
-	/* A lane that is ready has nothing queued. */
-	lane = peer->state == IBX_PEER_CONNECTED && srq < peer->nr_srqs ? lane_to(peer, srq) : NULL;
-	if (!lane || !lane->ready || post(lane, slot, *wr, peer->srqs[srq]))
+	if (peer->state == IBX_PEER_CONNECTED && srq < peer->nr_srqs)
+		lane = lane_to(peer, srq);
+	/* A lane that is ready has nothing queued, so this send overtakes none. */
+	*queued = !lane || !lane->ready || post(lane, slot, *wr, peer->srqs[srq]);
+	if (*queued)
 		enqueue(peer, slot, wr);
 	return 0;
-}
-
-int ibx_peer_send(struct ibx_peer *peer, uint32_t srq, struct ibv_send_wr *wr,
-		  struct ibv_send_wr **bad_wr)
-{
-	if (!peer)
-		return fail(EINVAL);
-
-	pthread_mutex_lock(&peer->endpoint->lock);
-	while (wr && !send_one(peer, srq, wr))
-		wr = wr->next;
-	pthread_mutex_unlock(&peer->endpoint->lock);
-	if (wr && bad_wr)
-		*bad_wr = wr;
-	return wr ? -1 : 0;
 }

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The events that wait for the application, and the timer that wakes it. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/timerfd.h>
+
+#include "channel.h"
+
+#define FIRST_ROOM 128
+
+void endpoint_report(struct ibx_endpoint *endpoint, struct ibx_channel_event event)
+{
+	if (endpoint->nr_events == endpoint->event_room) {
+		size_t room = endpoint->event_room * 2 ?: FIRST_ROOM;
+		struct ibx_channel_event *events =
+			reallocarray(endpoint->events, room, sizeof(event));
+
+		if (!events) {
+			endpoint->event_lost = true;
+			return;
+		}
+		endpoint->events = events;
+		endpoint->event_room = room;
+	}
+	if (event.peer)
+		event.peer->exposed = true;
+	endpoint->events[endpoint->nr_events++] = event;
+}
+
+bool endpoint_has_events(const struct ibx_endpoint *endpoint)
+{
+	return endpoint->first_event < endpoint->nr_events;
+}
+
+void endpoint_forget_taken_events(struct ibx_endpoint *endpoint)
+{
+	endpoint->nr_events -= endpoint->first_event;
+	if (endpoint->nr_events)
+		memmove(endpoint->events, endpoint->events + endpoint->first_event,
+			endpoint->nr_events * sizeof(*endpoint->events));
+	endpoint->first_event = 0;
+}
+
+void endpoint_forget_peer(struct ibx_endpoint *endpoint, const struct ibx_peer *peer)
+{
+	size_t kept = endpoint->first_event;
+
+	for (size_t i = kept; i < endpoint->nr_events; i++) {
+		struct ibx_channel_event event = endpoint->events[i];
+
+		if (event.peer == peer && event.type >= IBX_CHANNEL_UP)
+			continue;
+		event.peer = event.peer == peer ? NULL : event.peer;
+		endpoint->events[kept++] = event;
+	}
+	endpoint->nr_events = kept;
+}
+
+void endpoint_wake_at(struct ibx_endpoint *endpoint, int64_t when)
+{
+	struct itimerspec alarm = { .it_value = { when / 1000, when % 1000 * 1000000 } };
+
+	if (endpoint->timer_due && endpoint->timer_due <= when)
+		return;
+	endpoint->timer_due = when;
+	timerfd_settime(endpoint->timer, TFD_TIMER_ABSTIME, &alarm, NULL);
+}

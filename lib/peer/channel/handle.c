@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The application's calls on a peer. */
+#include <string.h>
+
+#include "channel.h"
+
+#define SEND_FLAGS (IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_FENCE)
+
+struct ibx_peer *ibx_endpoint_peer(struct ibx_endpoint *endpoint, const struct sockaddr *address)
+{
+	union ip_address wanted;
+	struct ibx_peer *peer;
+
+	if (!endpoint || !endpoint->listener)
+		return fail_null(EINVAL);
+	if (!address_import(&wanted, address) ||
+	    wanted.any.sa_family != endpoint->address.any.sa_family)
+		return fail_null(EAFNOSUPPORT);
+	if (!wanted.v4.sin_port || address_is_wildcard(&wanted))
+		return fail_null(EINVAL);
+
+	pthread_mutex_lock(&endpoint->lock);
+	peer = peer_find(endpoint, &wanted);
+	if (peer)
+		peer->exposed = true;
+	pthread_mutex_unlock(&endpoint->lock);
+	return peer;
+}
+
+void ibx_close_peer(struct ibx_peer *peer)
+{
+	struct ibx_endpoint *endpoint = peer ? peer->endpoint : NULL;
+
+	if (!endpoint)
+		return;
+	pthread_mutex_lock(&endpoint->lock);
+	peer_free(peer);
+	endpoint_wake_at(endpoint, now_ms());
+	pthread_mutex_unlock(&endpoint->lock);
+}
+
+int ibx_query_peer(struct ibx_peer *peer, struct ibx_peer_attr *attr, size_t size)
+{
+	struct ibx_peer_attr known = {};
+
+	if (!peer || !attr)
+		return fail(EINVAL);
+
+	pthread_mutex_lock(&peer->endpoint->lock);
+	memcpy(&known.address, &peer->address, sizeof(peer->address));
+	known.state = peer->state;
+	known.nr_srqs = peer->nr_srqs;
+	known.greeting_length = peer->offer.greeting_length;
+	memcpy(known.greeting, peer->offer.greeting, known.greeting_length);
+	pthread_mutex_unlock(&peer->endpoint->lock);
+	copy_out(attr, size, &known, sizeof(known));
+	return 0;
+}
+
+static int check(const struct ibx_peer *peer, uint32_t srq, const struct ibv_send_wr *wr)
+{
+	bool immediate = wr->opcode == IBV_WR_SEND_WITH_IMM ||
+			 wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+
+	if ((wr->opcode != IBV_WR_SEND && wr->opcode != IBV_WR_RDMA_WRITE && !immediate) ||
+	    wr->send_flags & ~SEND_FLAGS || (immediate && id_is_iwarp(peer->endpoint->listener)))
+		return fail(EOPNOTSUPP);
+	if (wr->num_sge < 0 || wr->num_sge > IBX_MAX_PEER_SGE)
+		return fail(EINVAL);
+	return srq >= (peer->state == IBX_PEER_CONNECTED ? peer->total_srqs : IBX_MAX_SRQS) ?
+		       fail(ERANGE) :
+		       0;
+}
+
+static int send_one(struct ibx_peer *peer, uint32_t srq, const struct ibv_send_wr *wr)
+{
+	bool queued;
+
+	if (check(peer, srq, wr) || send_or_queue(peer, srq, wr, &queued))
+		return -1;
+	if (!queued)
+		return 0;
+
+	/* From here on the outcome comes as an event. */
+	if (peer_start(peer))
+		peer_fail(peer, errno);
+	else
+		peer_advance(peer);
+	if (endpoint_has_events(peer->endpoint))
+		endpoint_wake_at(peer->endpoint, now_ms());
+	return 0;
+}
+
+int ibx_peer_send(struct ibx_peer *peer, uint32_t srq, struct ibv_send_wr *wr,
+		  struct ibv_send_wr **bad_wr)
+{
+	if (!peer)
+		return fail(EINVAL);
+
+	pthread_mutex_lock(&peer->endpoint->lock);
+	while (wr && !send_one(peer, srq, wr))
+		wr = wr->next;
+	pthread_mutex_unlock(&peer->endpoint->lock);
+	if (wr && bad_wr)
+		*bad_wr = wr;
+	return wr ? -1 : 0;
+}

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Hellos: how each side learns the other's SRQs.
+ *
+ * A list of SRQs only grows. It travels in parts, in order, and each hello says how
+ * much of the other side's list its sender knows, which acknowledges that much. A hello
+ * with no SRQs in it also serves as a keep-alive.
+ */
+#include <stdlib.h>
+
+#include "channel.h"
+
+void endpoint_repost_hello(struct ibx_endpoint *endpoint, uint64_t index)
+{
+	struct ibv_sge sge = { (uintptr_t)endpoint->hellos[index], HELLO_SIZE,
+			       endpoint->hello_mr->lkey };
+	struct ibv_recv_wr wr = { .wr_id = index, .sg_list = &sge, .num_sge = 1 }, *bad;
+
+	/* It has room for each buffer, so this fails only with the device. */
+	ibv_post_srq_recv(endpoint->hello_srq.srq, &wr, &bad);
+}
+
+static int add_srqs(struct ibx_peer *peer, const struct hello *hello)
+{
+	size_t count = peer->nr_srqs + hello->count;
+	uint32_t *srqs = reallocarray(peer->srqs, count, sizeof(*srqs));
+	struct lane **lanes;
+
+	if (!srqs)
+		return -1;
+	peer->srqs = srqs;
+	lanes = reallocarray(peer->data_lanes, count, sizeof(*lanes));
+	if (!lanes)
+		return -1;
+	peer->data_lanes = lanes;
+
+	for (uint32_t i = 0; i < hello->count; i++) {
+		srqs[peer->nr_srqs] = hello->srqs[i];
+		lanes[peer->nr_srqs++] = NULL;
+	}
+	return 0;
+}
+
+int peer_take_hello(struct ibx_peer *peer, const struct hello *hello)
+{
+	if (hello->first != peer->nr_srqs || hello->total < peer->total_srqs ||
+	    hello->known < peer->srqs_acknowledged || hello->known > peer->srqs_sent)
+		return fail(EPROTO);
+	if (hello->count && add_srqs(peer, hello))
+		return -1;
+
+	peer->greeted = true;
+	peer->total_srqs = hello->total;
+	peer->srqs_acknowledged = hello->known;
+	peer->hello_due |= !!hello->count;
+	peer->last_heard = now_ms();
+	return 0;
+}
+
+/* One part is on its way at a time, since iWARP has no retry for a receiver that is not ready. */
+int peer_say_hello(struct ibx_peer *peer)
+{
+	struct ibx_endpoint *endpoint = peer->endpoint;
+	struct hello hello = { .total = endpoint->nr_srqs,
+			       .first = peer->srqs_sent,
+			       .known = peer->nr_srqs };
+
+	if (peer->srqs_sent == peer->srqs_acknowledged)
+		for (; hello.count < SRQS_IN_HELLO && hello.first + hello.count < hello.total;
+		     hello.count++)
+			hello.srqs[hello.count] = endpoint->srqs[hello.first + hello.count].number;
+	if (!hello.count && !peer->hello_due)
+		return 0;
+
+	/* With no slot left, a completion brings us back here. */
+	if (send_hello(peer, &hello))
+		return errno == EAGAIN ? 0 : -1;
+	peer->srqs_sent += hello.count;
+	peer->hello_due = false;
+	peer->last_hello = now_ms();
+	return 0;
+}
