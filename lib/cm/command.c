@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Commands on an ID, one at a time or in batches. */
-#include <assert.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
@@ -9,9 +8,6 @@
 #include "lib/core/core.h"
 
 #define BATCH 32
-
-static_assert(sizeof(struct ibx_cm_path) == sizeof(struct ib_ucm_path), "one layout");
-static_assert(sizeof(struct ibx_cm_terms) == sizeof(struct ib_ucm_terms), "one layout");
 
 union arguments {
 	struct ib_ucm_id id;

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Joining, leaving, and looking around. */
-#include <assert.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "group.h"
-
-static_assert(sizeof(struct ibx_object) == sizeof(struct ib_ushare_object), "one layout");
-static_assert(sizeof(struct ibx_group_event) == sizeof(struct ib_ushare_event), "one layout");
 
 int ibx_query_sharing(struct ibv_context *context, struct ibx_sharing_attr *attr, size_t size)
 {

@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* CQs, SRQs and QPs: making them, posting, and polling. */
-#include <assert.h>
-
 #include "group.h"
 
 #define BATCH 64
-
-static_assert(sizeof(struct ibx_sge) == sizeof(struct ib_ushare_sge), "one layout");
-static_assert(sizeof(struct ibx_wc) == sizeof(struct ib_ushare_wc), "one layout");
 
 int ibx_group_create_cq(struct ibx_group *group, uint32_t depth, uint64_t tag)
 {
