@@ -12,6 +12,7 @@ ib_annex-y := kernel/main.o kernel/node.o
 ib_annex-y += $(addprefix kernel/core/, \
 	account.o cdev.o counters.o device.o file.o ioctl.o kernel_pd.o nexthop.o queue.o \
 	trace.o uverbs.o)
+ib_annex-y += $(addprefix kernel/core/, chain.o stream.o)
 ib_annex-y += $(addprefix kernel/compat/, arch.o pfnmap.o rxe.o)
 ib_annex-y += $(addprefix kernel/iomem/, \
 	range.o scratch.o $(if $(without_iomem),absent.o,$(iomem)))

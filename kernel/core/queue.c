@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * A bounded, ordered queue of fixed-size events. Posting neither allocates nor
- * sleeps. Events that find the queue full are counted, and a record with that
- * count takes their place in the stream.
- *
- * Events that may have to be withdrawn are chained instead: their owner
- * allocates and bounds them, and the queue has no ring.
+ * A bounded, ordered queue of fixed-size events, kept in a ring. Posting
+ * neither allocates nor sleeps. Events that find the queue full are counted,
+ * and a record with that count takes their place in the stream.
  */
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
@@ -31,29 +28,25 @@ static const struct kernel_param_ops max_events_ops = {
 module_param_cb(max_events, &max_events_ops, &max_events, 0644);
 MODULE_PARM_DESC(max_events, "Most unread events of one file, 2 to 1048576 (default 4096)");
 
-void annex_queue_init(struct annex_queue *queue, const struct annex_queue_ops *ops)
-{
-	*queue = (struct annex_queue){ .ops = ops };
-	init_waitqueue_head(&queue->wait);
-	mutex_init(&queue->read_lock);
-	spin_lock_init(&queue->lock);
-	INIT_LIST_HEAD(&queue->chain);
-}
-
 static void *slot_at(struct annex_queue *queue, u32 position)
 {
 	return queue->ring + (queue->oldest + position) % queue->depth * queue->ops->slot_size;
 }
 
+/* Releases the unread events and the ring. Nobody may be using the queue any more. */
 void annex_queue_destroy(struct annex_queue *queue)
 {
 	while (queue->ops->release && queue->count)
 		queue->ops->release(slot_at(queue, --queue->count));
-	mutex_destroy(&queue->read_lock);
+	annex_stream_destroy(&queue->stream);
 	kvfree(queue->ring);
 }
 
-/* Comes before the first post. Files that never get an event need no ring. */
+/*
+ * Allocates the ring, unless the queue has one. Call this before the first
+ * post; a file that never gets an event then needs no ring. Returns 0 or
+ * -ENOMEM.
+ */
 int annex_queue_reserve(struct annex_queue *queue)
 {
 	u32 depth = READ_ONCE(max_events);
@@ -66,12 +59,12 @@ int annex_queue_reserve(struct annex_queue *queue)
 	if (!ring)
 		return -ENOMEM;
 
-	spin_lock_irq(&queue->lock);
+	spin_lock_irq(&queue->stream.lock);
 	if (!queue->depth) {
 		swap(queue->ring, ring);
 		WRITE_ONCE(queue->depth, depth);
 	}
-	spin_unlock_irq(&queue->lock);
+	spin_unlock_irq(&queue->stream.lock);
 	kvfree(ring);
 	return 0;
 }
@@ -80,80 +73,38 @@ static void append_loss(struct annex_queue *queue)
 {
 	void *slot = slot_at(queue, queue->count++);
 
-	lockdep_assert_held(&queue->lock);
+	lockdep_assert_held(&queue->stream.lock);
 	memset(slot, 0, queue->ops->slot_size);
-	queue->ops->describe_loss(slot, queue->lost);
-	queue->lost = 0;
+	queue->ops->describe_loss(slot, queue->stream.lost);
+	queue->stream.lost = 0;
 }
 
-/* Returns false if the event was dropped, and counted. */
+/*
+ * Copies the slot at @event into the queue, in any context. Returns false if
+ * the queue is full: the event is then counted as lost, and whatever the slot
+ * refers to is still the caller's to release.
+ */
 bool annex_queue_post(struct annex_queue *queue, const void *event)
 {
+	struct annex_stream *stream = &queue->stream;
 	unsigned long flags;
 	bool room;
 
-	spin_lock_irqsave(&queue->lock, flags);
-	room = queue->count + !!queue->lost < queue->depth;
-	if (room && queue->lost)
-		append_loss(queue);
-	if (room)
+	spin_lock_irqsave(&stream->lock, flags);
+	/* After a loss, the record that tells of it needs a slot too. */
+	room = queue->count + !!stream->lost < queue->depth;
+	if (room) {
+		if (stream->lost)
+			append_loss(queue);
 		memcpy(slot_at(queue, queue->count++), event, queue->ops->slot_size);
-	else
-		queue->lost++;
-	spin_unlock_irqrestore(&queue->lock, flags);
+	} else {
+		stream->lost++;
+	}
+	spin_unlock_irqrestore(&stream->lock, flags);
 	if (!room)
 		annex_count(ANNEX_EVENTS_LOST);
-	wake_up_interruptible_poll(&queue->wait, EPOLLIN | EPOLLRDNORM);
+	annex_stream_wake(stream);
 	return room;
-}
-
-/* Counts an event that the caller cannot afford to post. */
-void annex_queue_drop(struct annex_queue *queue)
-{
-	spin_lock_irq(&queue->lock);
-	queue->lost++;
-	spin_unlock_irq(&queue->lock);
-	annex_count(ANNEX_EVENTS_LOST);
-	wake_up_interruptible_poll(&queue->wait, EPOLLIN | EPOLLRDNORM);
-}
-
-void annex_queue_chain(struct annex_queue *queue, struct list_head *event)
-{
-	spin_lock_irq(&queue->lock);
-	list_add_tail(event, &queue->chain);
-	spin_unlock_irq(&queue->lock);
-	wake_up_interruptible_poll(&queue->wait, EPOLLIN | EPOLLRDNORM);
-}
-
-void annex_queue_withdraw(struct annex_queue *queue, struct list_head *event)
-{
-	lockdep_assert_held(&queue->read_lock);
-
-	spin_lock_irq(&queue->lock);
-	list_del(event);
-	spin_unlock_irq(&queue->lock);
-}
-
-/* No more will come: readers get what is left, and then ENODEV. */
-void annex_queue_shut(struct annex_queue *queue)
-{
-	spin_lock_irq(&queue->lock);
-	queue->shut = true;
-	spin_unlock_irq(&queue->lock);
-	wake_up_interruptible_all(&queue->wait);
-}
-
-static __poll_t readiness(struct annex_queue *queue)
-{
-	__poll_t ready = 0;
-
-	spin_lock_irq(&queue->lock);
-	if (queue->count || queue->lost || !list_empty(&queue->chain))
-		ready |= EPOLLIN | EPOLLRDNORM;
-	if (queue->shut)
-		ready |= EPOLLHUP;
-	spin_unlock_irq(&queue->lock);
-	return ready;
 }
 
 static int copy_out(struct annex_queue *queue, const void *slot, char __user *buf)
@@ -164,20 +115,21 @@ static int copy_out(struct annex_queue *queue, const void *slot, char __user *bu
 }
 
 /* An event stays queued until it has reached the reader. */
-static int read_one(struct annex_queue *queue, char __user *buf)
+static int read_one(struct annex_stream *stream, char __user *buf)
 {
+	struct annex_queue *queue = container_of(stream, struct annex_queue, stream);
 	void *slot = NULL;
 	int ret;
 
-	lockdep_assert_held(&queue->read_lock);
+	lockdep_assert_held(&stream->read_lock);
 
-	spin_lock_irq(&queue->lock);
-	if (!queue->count && queue->lost)
+	spin_lock_irq(&stream->lock);
+	if (!queue->count && stream->lost)
 		append_loss(queue);
 	if (queue->count)
 		slot = slot_at(queue, 0);
-	ret = queue->shut ? -ENODEV : -EAGAIN;
-	spin_unlock_irq(&queue->lock);
+	ret = stream->shut ? -ENODEV : -EAGAIN;
+	spin_unlock_irq(&stream->lock);
 	if (!slot)
 		return ret;
 
@@ -187,75 +139,26 @@ static int read_one(struct annex_queue *queue, char __user *buf)
 	if (queue->ops->release)
 		queue->ops->release(slot);
 
-	spin_lock_irq(&queue->lock);
+	spin_lock_irq(&stream->lock);
 	queue->oldest = (queue->oldest + 1) % queue->depth;
 	queue->count--;
-	spin_unlock_irq(&queue->lock);
+	spin_unlock_irq(&stream->lock);
 	return 0;
 }
 
-static int read_chained(struct annex_queue *queue, char __user *buf)
+static bool has_events(struct annex_stream *stream)
 {
-	struct list_head *event;
-	u64 lost;
-	int ret;
-
-	spin_lock_irq(&queue->lock);
-	event = list_empty(&queue->chain) ? NULL : queue->chain.next;
-	lost = queue->lost;
-	ret = queue->shut ? -ENODEV : -EAGAIN;
-	spin_unlock_irq(&queue->lock);
-	if (!lost)
-		return event ? queue->ops->deliver(event, buf) : ret;
-
-	ret = queue->ops->deliver_loss(lost, buf);
-	if (ret)
-		return ret;
-	spin_lock_irq(&queue->lock);
-	queue->lost -= lost;
-	spin_unlock_irq(&queue->lock);
-	return 0;
+	return container_of(stream, struct annex_queue, stream)->count;
 }
 
-/* Never waits for an event. */
-ssize_t annex_queue_take(struct annex_queue *queue, char __user *buf, size_t size)
+static const struct annex_stream_ops stream_ops = {
+	.has_events = has_events,
+	.read_one = read_one,
+};
+
+/* The queue has no ring until annex_queue_reserve(). annex_queue_destroy() undoes both. */
+void annex_queue_init(struct annex_queue *queue, const struct annex_queue_ops *ops)
 {
-	size_t done = 0;
-	int ret = 0;
-
-	if (mutex_lock_interruptible(&queue->read_lock))
-		return -ERESTARTSYS;
-	while (size - done >= queue->ops->record_size) {
-		ret = queue->ops->deliver ? read_chained(queue, buf + done) :
-					    read_one(queue, buf + done);
-		if (ret)
-			break;
-		done += queue->ops->record_size;
-		cond_resched();
-	}
-	mutex_unlock(&queue->read_lock);
-	return done ? (ssize_t)done : ret;
-}
-
-ssize_t annex_queue_read(struct annex_queue *queue, struct file *filp, char __user *buf,
-			 size_t size)
-{
-	ssize_t ret;
-
-	if (size < queue->ops->record_size)
-		return -EINVAL;
-
-	for (;;) {
-		ret = annex_queue_take(queue, buf, size);
-		if (ret != -EAGAIN || filp->f_flags & O_NONBLOCK)
-			return ret;
-		if (wait_event_interruptible(queue->wait, readiness(queue)))
-			return -ERESTARTSYS;
-	}
-}
-
-__poll_t annex_queue_poll(struct annex_queue *queue, struct file *filp, poll_table *table)
-{
-	poll_wait(filp, &queue->wait, table);
-	return readiness(queue);
+	*queue = (struct annex_queue){ .ops = ops };
+	annex_stream_init(&queue->stream, &stream_ops, ops->record_size);
 }

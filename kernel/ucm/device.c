@@ -99,7 +99,7 @@ void annex_ucm_remove_device(struct annex_device *device)
 	down_write(&ucm->lock);
 	list_for_each_entry(file, &ucm->files, node) {
 		annex_ucm_retire_all(file);
-		annex_queue_shut(&file->queue);
+		annex_stream_shut(&file->chain.stream);
 	}
 	up_write(&ucm->lock);
 	put_device(&ucm->node.dev);

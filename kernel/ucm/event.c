@@ -14,7 +14,7 @@
 DEFINE_STATIC_SRCU(handlers);
 
 struct ucm_event {
-	struct list_head queue_node;
+	struct list_head chain_node;
 	struct list_head id_node;
 	struct ucm_id *id;
 	struct ib_ucm_event record;
@@ -157,7 +157,7 @@ static void post(struct ucm_id *id, struct ucm_event *event)
 	id->nr_events++;
 	annex_count(ANNEX_CM_EVENTS);
 	trace_annex_cm_event(id->handle, event->record.type, event->record.code);
-	annex_queue_chain(&id->file->queue, &event->queue_node);
+	annex_chain_add(&id->file->chain, &event->chain_node);
 }
 
 static void report(struct ucm_id *id, struct ib_cm_id *cm, const struct ib_cm_event *cm_event)
@@ -169,7 +169,7 @@ static void report(struct ucm_id *id, struct ib_cm_id *cm, const struct ib_cm_ev
 	if (id->dead || id->cm != cm || (id->notified && cm_event->event == IB_CM_RTU_RECEIVED)) {
 		kfree(event);
 	} else if (!event || id->nr_events >= MAX_EVENTS_OF_ID) {
-		annex_queue_drop(&id->file->queue);
+		annex_stream_drop(&id->file->chain.stream);
 		kfree(event);
 	} else {
 		post(id, event);
@@ -331,7 +331,7 @@ static void withdraw(struct ucm_event *event)
 
 	lockdep_assert_held(&id->file->lock);
 
-	annex_queue_withdraw(&id->file->queue, &event->queue_node);
+	annex_chain_withdraw(&id->file->chain, &event->chain_node);
 	list_del(&event->id_node);
 	id->nr_events--;
 	kfree(event);
@@ -348,7 +348,7 @@ void annex_ucm_withdraw_events(struct ucm_id *id)
 /* The read lock keeps the event, and so its ID, alive. */
 static int deliver(struct list_head *node, char __user *buf)
 {
-	struct ucm_event *event = container_of(node, struct ucm_event, queue_node);
+	struct ucm_event *event = container_of(node, struct ucm_event, chain_node);
 	struct ucm_id *id = event->id;
 
 	spin_lock(&id->file->lock);
@@ -375,7 +375,7 @@ static int deliver_loss(u64 count, char __user *buf)
 	return copy_to_user(buf, &record, sizeof(record)) ? -EFAULT : 0;
 }
 
-const struct annex_queue_ops annex_ucm_queue_ops = {
+const struct annex_chain_ops annex_ucm_chain_ops = {
 	.record_size = sizeof(struct ib_ucm_event),
 	.deliver = deliver,
 	.deliver_loss = deliver_loss,

@@ -65,8 +65,8 @@ static int take_events(struct annex_call *call)
 
 	if (!batch_is_valid(batch))
 		return -EINVAL;
-	size = annex_queue_take(&file->queue, u64_to_user_ptr(batch->items),
-				batch->count * sizeof(struct ib_ucm_event));
+	size = annex_stream_take(&file->chain.stream, u64_to_user_ptr(batch->items),
+				 batch->count * sizeof(struct ib_ucm_event));
 	return size < 0 ? size : size / sizeof(struct ib_ucm_event);
 }
 
@@ -119,7 +119,7 @@ static void free_file(struct kref *ref)
 {
 	struct ucm_file *file = container_of(ref, struct ucm_file, ref);
 
-	annex_queue_destroy(&file->queue);
+	annex_stream_destroy(&file->chain.stream);
 	put_net(file->net);
 	mem_cgroup_put(file->memcg);
 	annex_account_put(file->account);
@@ -168,7 +168,7 @@ static int ucm_open(struct inode *inode, struct file *filp)
 	file->memcg = get_mem_cgroup_from_mm(current->mm);
 	file->net = get_net(current->nsproxy->net_ns);
 	file->opener_privileged = annex_ucm_caller_privileged();
-	annex_queue_init(&file->queue, &annex_ucm_queue_ops);
+	annex_chain_init(&file->chain, &annex_ucm_chain_ops);
 	spin_lock_init(&file->lock);
 	INIT_LIST_HEAD(&file->ids);
 
@@ -200,14 +200,14 @@ static ssize_t ucm_read(struct file *filp, char __user *buf, size_t size, loff_t
 {
 	struct ucm_file *file = filp->private_data;
 
-	return annex_queue_read(&file->queue, filp, buf, size);
+	return annex_stream_read(&file->chain.stream, filp, buf, size);
 }
 
 static __poll_t ucm_poll(struct file *filp, poll_table *table)
 {
 	struct ucm_file *file = filp->private_data;
 
-	return annex_queue_poll(&file->queue, filp, table);
+	return annex_stream_poll(&file->chain.stream, filp, table);
 }
 
 const struct file_operations annex_ucm_fops = {

@@ -238,7 +238,7 @@ static bool kill_with_requests(struct ucm_id *id)
 	struct ucm_id *request;
 	bool usable;
 
-	lockdep_assert_held(&id->file->queue.read_lock);
+	lockdep_assert_held(&id->file->chain.stream.read_lock);
 
 	spin_lock(&id->file->lock);
 	usable = is_callers(id);
@@ -269,9 +269,9 @@ void annex_ucm_destroy_all(struct ucm_file *file)
 	stop_requests(file);
 	/* A listener is older than its requests, and takes the unread ones along. */
 	while ((id = list_first_entry_or_null(&file->ids, struct ucm_id, node))) {
-		mutex_lock(&file->queue.read_lock);
+		mutex_lock(&file->chain.stream.read_lock);
 		killed = kill_with_requests(id);
-		mutex_unlock(&file->queue.read_lock);
+		mutex_unlock(&file->chain.stream.read_lock);
 		if (WARN_ON(!killed))
 			break;
 		bury_with_requests(id);
@@ -291,10 +291,10 @@ int annex_ucm_destroy_id(struct annex_call *call)
 	if (!id)
 		return -ENOENT;
 
-	ret = mutex_lock_killable(&file->queue.read_lock);
+	ret = mutex_lock_killable(&file->chain.stream.read_lock);
 	if (!ret) {
 		ret = kill_with_requests(id) ? 0 : -ENOENT;
-		mutex_unlock(&file->queue.read_lock);
+		mutex_unlock(&file->chain.stream.read_lock);
 	}
 	if (!ret)
 		bury_with_requests(id);

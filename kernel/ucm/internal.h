@@ -5,7 +5,7 @@
  * and an idle ID gets a new one for the next.
  *
  * Lock order: ucm_device.lock, ucm_id.mutex, ucm_file.lock.
- * A reader may stall in a page fault with queue.read_lock held, so that one is
+ * A reader may stall in a page fault with the read_lock held, so that one is
  * taken only before ucm_file.lock, and never inside ucm_device.lock.
  */
 #ifndef ANNEX_UCM_INTERNAL_H
@@ -17,8 +17,8 @@
 #include "compat/cm.h"
 #include "core/account.h"
 #include "core/cdev.h"
+#include "core/chain.h"
 #include "core/ioctl.h"
-#include "core/queue.h"
 
 /* The CM's workers allocate for a user, and must not wait for its cgroup's OOM killer. */
 #define UCM_GFP (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
@@ -51,7 +51,7 @@ struct ucm_file {
 	struct mem_cgroup *memcg;
 	struct net *net;
 	bool opener_privileged;
-	struct annex_queue queue;
+	struct annex_chain chain;
 	/* Covers the rest, and most of each ID. */
 	spinlock_t lock;
 	struct list_head ids;
@@ -121,7 +121,7 @@ int annex_ucm_set_user_data(struct annex_call *call);
 int annex_ucm_query_id(struct annex_call *call);
 
 /* event.c */
-extern const struct annex_queue_ops annex_ucm_queue_ops;
+extern const struct annex_chain_ops annex_ucm_chain_ops;
 int annex_ucm_handle_event(struct ib_cm_id *cm, const struct ib_cm_event *cm_event);
 bool annex_ucm_awaits_rtu(struct ucm_id *id);
 int annex_ucm_report_established(struct ucm_id *id);
