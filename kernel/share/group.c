@@ -311,24 +311,32 @@ static struct file *get_name(int fd)
 	return ERR_PTR(ret);
 }
 
-int annex_share_open_group(struct annex_call *call)
+struct share_group *annex_share_find_group(struct ib_ushare_open_group *args)
 {
-	struct ib_ushare_open_group *args = annex_args(call);
 	struct share_group *group;
 	struct file *name;
 
 	if (!(args->flags & IB_USHARE_CREATE) && (args->flags || args->file_fd == -1))
-		return -EINVAL;
+		return ERR_PTR(-EINVAL);
 	name = args->file_fd == -1 ? NULL : get_name(args->file_fd);
 	if (IS_ERR(name))
-		return PTR_ERR(name);
+		return ERR_CAST(name);
 
 	mutex_lock(&groups_lock);
 	group = find_or_create(args, name);
 	mutex_unlock(&groups_lock);
 	if (name)
 		fput(name);
-	return IS_ERR(group) ? PTR_ERR(group) : annex_share_open_member(group);
+	return group;
+}
+
+int annex_share_open_group(struct annex_call *call)
+{
+	struct share_group *group = annex_share_find_group(annex_args(call));
+
+	if (IS_ERR(group))
+		return PTR_ERR(group);
+	return annex_share_open_member(group);
 }
 
 static bool is_visible(struct share_group *group, struct annex_file *file)

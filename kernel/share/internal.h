@@ -223,6 +223,7 @@ static inline struct share_group *share_group_of(struct annex_call *call)
 void annex_share_describe_device(struct ib_device *ibdev, struct ib_ushare_query_sharing *query);
 
 /* group.c */
+struct share_group *annex_share_find_group(struct ib_ushare_open_group *args);
 struct annex_device *annex_share_enter(struct share_group *group);
 int annex_share_on_device(struct annex_call *call, int (*command)(struct annex_call *call));
 int annex_share_add_member(struct share_group *group);
@@ -230,6 +231,7 @@ void annex_share_drop_member(struct share_group *group);
 void annex_share_group_put(struct share_group *group);
 
 /* member.c */
+struct share_member *annex_share_create_member(struct share_group *group);
 int annex_share_open_member(struct share_group *group);
 bool annex_share_has_member(struct share_group *group, struct annex_account *account);
 void annex_share_announce(struct share_group *group, struct ib_ushare_event event);
@@ -268,6 +270,8 @@ int annex_share_create_cq(struct annex_call *call);
 int annex_share_poll_cq(struct annex_call *call);
 
 /* qp.c */
+void annex_share_stop_using(void *used);
+void annex_share_put_used(void *used);
 void annex_share_close_qp(struct share_qp *qp, int error);
 void annex_share_close_qp_later(struct share_qp *qp);
 int annex_share_control_qp(struct annex_call *call, u32 id,

@@ -175,7 +175,7 @@ static const struct share_ops member_ops = {
 	.free = free_member,
 };
 
-static struct share_member *create_member(struct share_group *group)
+struct share_member *annex_share_create_member(struct share_group *group)
 {
 	struct annex_file *rights = annex_file_create();
 	struct share_member *member;
@@ -201,7 +201,7 @@ static struct share_member *create_member(struct share_group *group)
 
 static int install_member(struct share_group *group)
 {
-	struct share_member *member = create_member(group);
+	struct share_member *member = annex_share_create_member(group);
 	struct file *filp;
 	int fd;
 

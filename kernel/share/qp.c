@@ -13,13 +13,13 @@ static struct share_srq *to_srq(struct share_object *object)
 }
 
 /* These two undo annex_share_use(), and take NULL. Each object comes first in its struct. */
-static void stop_using(void *used)
+void annex_share_stop_using(void *used)
 {
 	if (used)
 		atomic_dec(&((struct share_object *)used)->users);
 }
 
-static void put_used(void *used)
+void annex_share_put_used(void *used)
 {
 	if (used)
 		annex_share_put(used);
@@ -32,7 +32,7 @@ static void stop_srq(struct share_object *object)
 	annex_share_queue_shut(&srq->queue, NULL);
 	ib_destroy_srq(srq->ibsrq);
 	annex_share_queue_flush(&srq->queue);
-	stop_using(srq->queue.cq);
+	annex_share_stop_using(srq->queue.cq);
 }
 
 static void describe_srq(struct share_object *object, struct ib_ushare_object *info)
@@ -46,7 +46,7 @@ static void describe_srq(struct share_object *object, struct ib_ushare_object *i
 
 static void free_srq(struct share_object *object)
 {
-	put_used(to_srq(object)->queue.cq);
+	annex_share_put_used(to_srq(object)->queue.cq);
 }
 
 static const struct share_ops srq_ops = {
@@ -80,7 +80,7 @@ static int create_srq(struct annex_call *call)
 	if (!ret)
 		return annex_share_publish(&srq->object);
 
-	stop_using(cq);
+	annex_share_stop_using(cq);
 	annex_share_abandon(&srq->object);
 	return ret;
 }
@@ -135,9 +135,9 @@ static void qp_event(struct ib_event *event, void *context)
 
 static void release_queues(struct share_qp *qp)
 {
-	stop_using(qp->srq);
-	stop_using(qp->recv.cq);
-	stop_using(qp->send.cq);
+	annex_share_stop_using(qp->srq);
+	annex_share_stop_using(qp->recv.cq);
+	annex_share_stop_using(qp->send.cq);
 }
 
 /* A connect on siw can hold the lock for minutes. */
@@ -202,9 +202,9 @@ static void free_qp(struct share_object *object)
 {
 	struct share_qp *qp = to_qp(object);
 
-	put_used(qp->srq);
-	put_used(qp->recv.cq);
-	put_used(qp->send.cq);
+	annex_share_put_used(qp->srq);
+	annex_share_put_used(qp->recv.cq);
+	annex_share_put_used(qp->send.cq);
 	mutex_destroy(&qp->control);
 	mutex_destroy(&qp->state_lock);
 }
