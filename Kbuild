@@ -6,7 +6,8 @@ include $(PROBE_DIR)/options.mk
 
 iomem := dmabuf.o dmamap.o iomem.o list.o loopback.o pagemap.o pci.o pd.o phys.o region.o \
 	rxe.o siw.o softmr.o step.o
-share := connect.o cq.o driver.o group.o listen.o member.o modify.o mr.o object.o post.o qp.o
+share := command.o connect.o cq.o driver.o file.o group.o listen.o member.o modify.o mr.o \
+	object.o peer.o post.o qp.o qp_state.o registry.o srq.o
 
 ib_annex-y := kernel/main.o kernel/node.o
 ib_annex-y += $(addprefix kernel/core/, \

@@ -8,7 +8,10 @@
 #include <linux/uaccess.h>
 #include <rdma/ib_cm.h>
 
-#include "share/internal.h"
+#include "share/connect.h"
+#include "share/listen.h"
+#include "share/member.h"
+#include "share/qp_state.h"
 
 #define RESOLVE_TIMEOUT_MS 2000
 #define READS_IN_FLIGHT 16
@@ -23,31 +26,6 @@ struct proposal {
 	struct ib_ushare_connection *args;
 	u8 data[IB_USHARE_MAX_DATA];
 };
-
-bool annex_share_address_is_valid(const struct ib_ushare_address *address)
-{
-	return address->family == AF_INET || address->family == AF_INET6;
-}
-
-static void note_address(struct ib_ushare_address *to, const struct sockaddr_storage *from)
-{
-	memset(to, 0, sizeof(*to));
-	memcpy(to, from,
-	       from->ss_family == AF_INET6 ? sizeof(struct sockaddr_in6) :
-					     offsetofend(struct sockaddr_in, sin_addr));
-}
-
-void annex_share_note_peer(struct share_peer *peer, struct rdma_cm_id *cm,
-			   const struct rdma_conn_param *param)
-{
-	note_address(&peer->local, &cm->route.addr.src_addr);
-	note_address(&peer->remote, &cm->route.addr.dst_addr);
-	peer->responder_resources = param->responder_resources;
-	peer->initiator_depth = param->initiator_depth;
-	peer->data_length = param->private_data ? param->private_data_len : 0;
-	if (peer->data_length)
-		memcpy(peer->data, param->private_data, peer->data_length);
-}
 
 static bool is_iwarp(struct share_qp *qp)
 {
@@ -167,15 +145,6 @@ static int connection_event(struct rdma_cm_id *cm, struct rdma_cm_event *event)
 		break;
 	}
 	return 0;
-}
-
-void annex_share_end_connection(struct share_qp *qp)
-{
-	lockdep_assert_held(&qp->control);
-
-	if (qp->cm)
-		rdma_destroy_id(qp->cm);
-	qp->cm = NULL;
 }
 
 static void give_up(struct share_qp *qp, int error)

@@ -13,7 +13,9 @@
 #include <linux/uaccess.h>
 
 #include "compat/compat.h"
-#include "share/internal.h"
+#include "share/cq.h"
+#include "share/member.h"
+#include "share/qp_state.h"
 
 #define REAP_BATCH 8
 

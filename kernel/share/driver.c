@@ -8,7 +8,9 @@
 #include <linux/moduleparam.h>
 #include <linux/sizes.h>
 
-#include "share/internal.h"
+#include "core/account.h"
+#include "share/driver.h"
+#include "share/share.h"
 
 static bool enabled = true;
 module_param_named(share, enabled, bool, 0444);

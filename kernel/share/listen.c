@@ -4,7 +4,7 @@
 #include <linux/slab.h>
 #include <rdma/ib_cm.h>
 
-#include "share/internal.h"
+#include "share/listen.h"
 
 struct waiting_request {
 	struct list_head node;

@@ -1,145 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* A member: its file operations, its table of commands, and its events. */
-#include <linux/anon_inodes.h>
-#include <linux/compat.h>
-#include <linux/file.h>
-#include <linux/module.h>
-
-#include "share/internal.h"
-
-static const struct file_operations member_fops;
-
-void annex_share_announce(struct share_group *group, struct ib_ushare_event event)
-{
-	struct share_member *member;
-
-	spin_lock(&group->members_lock);
-	list_for_each_entry(member, &group->members, node)
-		annex_queue_post(&member->events, &event);
-	spin_unlock(&group->members_lock);
-}
-
-void annex_share_shut_members(struct share_group *group)
-{
-	struct share_member *member;
-
-	spin_lock(&group->members_lock);
-	list_for_each_entry(member, &group->members, node)
-		annex_queue_shut(&member->events);
-	spin_unlock(&group->members_lock);
-}
-
-bool annex_share_has_member(struct share_group *group, struct annex_account *account)
-{
-	struct share_member *member;
-	bool found = false;
-
-	spin_lock(&group->members_lock);
-	list_for_each_entry(member, &group->members, node)
-		found |= member->object.account == account;
-	spin_unlock(&group->members_lock);
-	return found;
-}
-
-/* The caller holds @qp, and so its PD. */
-bool annex_share_owns_qp(struct file *filp, struct ib_qp *qp)
-{
-	struct share_member *member = filp->private_data;
-
-	return filp->f_op == &member_fops && qp->pd &&
-	       qp->pd == READ_ONCE(member->object.group->pd->ibpd);
-}
-
-static int join(struct annex_call *call)
-{
-	struct ib_ushare_command *args = annex_args(call);
-	struct share_group *group = share_group_of(call);
-
-	if (args->id || args->reserved)
-		return -EINVAL;
-	return annex_share_add_member(group) ?: annex_share_open_member(group);
-}
-
-#define COMMAND(name, handler, type, last, flags) \
-	ANNEX_IOCTL(IB_USHARE_##name, handler, struct ib_ushare_##type, last, flags)
-
-static const struct annex_ioctl ioctls[] = {
-	COMMAND(POLL_CQ, annex_share_poll_cq, batch, items, 0),
-	COMMAND(POST_SEND, annex_share_post, batch, items, 0),
-	COMMAND(POST_RECV, annex_share_post, batch, items, 0),
-	COMMAND(JOIN, join, command, reserved, 0),
-	COMMAND(QUERY_OBJECT, annex_share_query_object, query_object, out, IB_USHARE_NEXT),
-	COMMAND(OPEN_OBJECT, annex_share_open_object, command, reserved, 0),
-	COMMAND(DESTROY, annex_share_destroy, command, reserved, 0),
-	COMMAND(REG_MR, annex_share_reg_mr, reg_mr, buffer_fd,
-		IB_USHARE_MR_BUFFER | IB_USHARE_MR_IO),
-	COMMAND(CREATE_CQ, annex_share_create_cq, create_queue, srq, 0),
-	COMMAND(CREATE_SRQ, annex_share_create_srq, create_queue, srq, 0),
-	COMMAND(CREATE_QP, annex_share_create_qp, create_queue, srq, 0),
-	COMMAND(MODIFY_QP, annex_share_modify_qp, modify_qp, attr, 0),
-	COMMAND(LISTEN, annex_share_listen, listen, reserved, 0),
-	COMMAND(TAKE_REQUEST, annex_share_take_request, command, reserved, 0),
-	COMMAND(CONNECT, annex_share_connect, connection, remote, 0),
-	COMMAND(ACCEPT, annex_share_accept, connection, remote, 0),
-	COMMAND(DISCONNECT, annex_share_disconnect, command, reserved, 0),
-	COMMAND(QUERY_PEER, annex_share_query_peer, connection, remote, 0),
-};
-
-static long member_ioctl(struct file *filp, unsigned int number, unsigned long arg)
-{
-	return annex_dispatch(ioctls, ARRAY_SIZE(ioctls), filp->private_data, number, arg);
-}
-
-static ssize_t member_read(struct file *filp, char __user *buf, size_t size, loff_t *pos)
-{
-	struct share_member *member = filp->private_data;
-
-	return annex_queue_read(&member->events, filp, buf, size);
-}
-
-static __poll_t member_poll(struct file *filp, poll_table *table)
-{
-	struct share_member *member = filp->private_data;
-
-	return annex_queue_poll(&member->events, filp, table);
-}
-
-static void leave(struct share_member *member)
-{
-	struct share_group *group = member->object.group;
-	struct ib_ushare_event event = { .type = IB_USHARE_EVENT_LEFT, .id = member->object.id };
-
-	spin_lock(&group->members_lock);
-	list_del(&member->node);
-	spin_unlock(&group->members_lock);
-
-	mutex_lock(&group->shutdown);
-	mutex_lock(&group->lock);
-	annex_share_reject_requests_of(member);
-	annex_share_discard(&member->object);
-	mutex_unlock(&group->lock);
-	mutex_unlock(&group->shutdown);
-	annex_share_announce(group, event);
-}
-
-static int member_release(struct inode *inode, struct file *filp)
-{
-	struct share_member *member = filp->private_data;
-	struct share_group *group = member->object.group;
-
-	leave(member);
-	annex_share_drop_member(group);
-	return 0;
-}
-
-static const struct file_operations member_fops = {
-	.owner = THIS_MODULE,
-	.release = member_release,
-	.unlocked_ioctl = member_ioctl,
-	.compat_ioctl = compat_ptr_ioctl,
-	.read = member_read,
-	.poll = member_poll,
-};
+/* A member as an object of its group, and the events that members get. */
+#include "share/member.h"
 
 static void describe_loss(void *record, u64 count)
 {
@@ -199,48 +60,46 @@ struct share_member *annex_share_create_member(struct share_group *group)
 	return member;
 }
 
-static int install_member(struct share_group *group)
+void annex_share_announce(struct share_group *group, struct ib_ushare_event event)
 {
-	struct share_member *member = annex_share_create_member(group);
-	struct file *filp;
-	int fd;
-
-	if (IS_ERR(member))
-		return PTR_ERR(member);
-
-	fd = get_unused_fd_flags(O_CLOEXEC);
-	if (fd < 0)
-		goto err_discard;
-	filp = anon_inode_getfile("[ib_annex_group]", &member_fops, member, O_RDWR);
-	if (IS_ERR(filp)) {
-		put_unused_fd(fd);
-		fd = PTR_ERR(filp);
-		goto err_discard;
-	}
+	struct share_member *member;
 
 	spin_lock(&group->members_lock);
-	list_add_tail(&member->node, &group->members);
+	list_for_each_entry(member, &group->members, node)
+		annex_queue_post(&member->events, &event);
 	spin_unlock(&group->members_lock);
-	annex_share_publish(&member->object);
-	fd_install(fd, filp);
-	return fd;
-
-err_discard:
-	annex_share_discard(&member->object);
-	return fd;
 }
 
-/* Returns a descriptor. The caller has counted the member, which a failure undoes. */
-int annex_share_open_member(struct share_group *group)
+void annex_share_shut_members(struct share_group *group)
 {
-	struct annex_device *device = annex_share_enter(group);
-	int ret = PTR_ERR_OR_ZERO(device);
+	struct share_member *member;
 
-	if (!ret) {
-		ret = install_member(group);
-		annex_device_leave(device);
-	}
-	if (ret < 0)
-		annex_share_drop_member(group);
+	spin_lock(&group->members_lock);
+	list_for_each_entry(member, &group->members, node)
+		annex_queue_shut(&member->events);
+	spin_unlock(&group->members_lock);
+}
+
+bool annex_share_has_member(struct share_group *group, struct annex_account *account)
+{
+	struct share_member *member;
+	bool found = false;
+
+	spin_lock(&group->members_lock);
+	list_for_each_entry(member, &group->members, node)
+		found |= member->object.account == account;
+	spin_unlock(&group->members_lock);
+	return found;
+}
+
+int annex_share_on_device(struct annex_call *call, int (*command)(struct annex_call *call))
+{
+	struct annex_device *device = annex_share_enter(share_group_of(call));
+	int ret;
+
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+	ret = command(call);
+	annex_device_leave(device);
 	return ret;
 }

@@ -4,49 +4,9 @@
 #include <rdma/ib_cache.h>
 
 #include "core/nexthop.h"
-#include "share/internal.h"
-
-#define ALLOWED_MASK                                                                               \
-	(IB_QP_STATE | IB_QP_ACCESS_FLAGS | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_AV |             \
-	 IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN | IB_QP_SQ_PSN |                           \
-	 IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MAX_QP_RD_ATOMIC | IB_QP_MIN_RNR_TIMER | IB_QP_TIMEOUT | \
-	 IB_QP_RETRY_CNT | IB_QP_RNR_RETRY)
-
-static bool fields_are_valid(struct ib_qp *ibqp, const struct ib_qp_attr *attr, int mask)
-{
-	struct ib_device *ibdev = ibqp->device;
-	u32 port = mask & IB_QP_PORT ? attr->port_num : ibqp->port;
-
-	if (!rdma_is_port_valid(ibdev, port) || (mask & IB_QP_AV && attr->ah_attr.port_num != port))
-		return false;
-	if (mask & IB_QP_PATH_MTU && (attr->path_mtu < IB_MTU_256 || attr->path_mtu > IB_MTU_4096))
-		return false;
-	if (attr->pkey_index &&
-	    attr->pkey_index >= ib_port_immutable_read(ibdev, port)->pkey_tbl_len)
-		return false;
-	return (attr->dest_qp_num | attr->rq_psn | attr->sq_psn) < BIT(24) &&
-	       attr->max_dest_rd_atomic <= ibdev->attrs.max_qp_rd_atom &&
-	       attr->max_rd_atomic <= ibdev->attrs.max_qp_init_rd_atom &&
-	       attr->min_rnr_timer <= 31 && attr->timeout <= 31 && attr->retry_cnt <= 7 &&
-	       attr->rnr_retry <= 7;
-}
-
-/* The attributes come from a member or, through rdma_cm, from the peer. */
-int annex_share_move_qp(struct share_qp *qp, struct ib_qp_attr *attr, int mask)
-{
-	int ret;
-
-	lockdep_assert_held(&qp->state_lock);
-
-	if (attr->qp_state != IB_QPS_ERR && !fields_are_valid(qp->ibqp, attr, mask))
-		return -EINVAL;
-	/* The CM also offers FLUSH, which no MR of ours grants. */
-	attr->qp_access_flags &= SHARE_REMOTE_ACCESS;
-	ret = ib_modify_qp(qp->ibqp, attr, mask & ALLOWED_MASK);
-	if (!ret)
-		WRITE_ONCE(qp->verbs_state, attr->qp_state);
-	return ret;
-}
+#include "share/member.h"
+#include "share/modify.h"
+#include "share/qp_state.h"
 
 /* On success the caller destroys @to. */
 static int import_address(struct ib_device *ibdev, struct rdma_ah_attr *to,
@@ -153,7 +113,7 @@ int annex_share_modify_qp(struct annex_call *call)
 	struct ib_ushare_modify_qp *args = annex_args(call);
 
 	if (!(share_group_of(call)->limits.out_caps & IB_USHARE_CAP_MODIFY_QP) ||
-	    args->attr.qp_attr_mask & ~ALLOWED_MASK)
+	    args->attr.qp_attr_mask & ~SHARE_QP_ATTR_MASK)
 		return -EOPNOTSUPP;
 	if (args->reserved || !(args->attr.qp_attr_mask & IB_QP_STATE))
 		return -EINVAL;

@@ -9,7 +9,8 @@
 #include <linux/sched/signal.h>
 
 #include "iomem/iomem.h"
-#include "share/internal.h"
+#include "share/member.h"
+#include "share/mr.h"
 
 static struct share_mr *to_mr(struct share_object *object)
 {

@@ -9,7 +9,11 @@
 #include <linux/nospec.h>
 #include <linux/uaccess.h>
 
-#include "share/internal.h"
+#include "share/cq.h"
+#include "share/mr.h"
+#include "share/post.h"
+#include "share/qp_state.h"
+#include "share/srq.h"
 
 #define CHUNK 8
 #define SEND_FLAGS (IB_USHARE_FENCE | IB_USHARE_SIGNALED | IB_USHARE_SOLICITED)

@@ -1,129 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The life of QPs and SRQs. */
-#include "share/internal.h"
+/* The life of a QP. */
+#include "share/cq.h"
+#include "share/member.h"
+#include "share/qp.h"
+#include "share/qp_state.h"
+#include "share/srq.h"
 
 static struct share_qp *to_qp(struct share_object *object)
 {
 	return container_of(object, struct share_qp, object);
 }
 
-static struct share_srq *to_srq(struct share_object *object)
-{
-	return container_of(object, struct share_srq, object);
-}
-
-/* These two undo annex_share_use(), and take NULL. Each object comes first in its struct. */
-void annex_share_stop_using(void *used)
-{
-	if (used)
-		atomic_dec(&((struct share_object *)used)->users);
-}
-
-void annex_share_put_used(void *used)
-{
-	if (used)
-		annex_share_put(used);
-}
-
-static void stop_srq(struct share_object *object)
-{
-	struct share_srq *srq = to_srq(object);
-
-	annex_share_queue_shut(&srq->queue, NULL);
-	ib_destroy_srq(srq->ibsrq);
-	annex_share_queue_flush(&srq->queue);
-	annex_share_stop_using(srq->queue.cq);
-}
-
-static void describe_srq(struct share_object *object, struct ib_ushare_object *info)
-{
-	struct share_queue *queue = &to_srq(object)->queue;
-
-	info->recv_cq = queue->cq->object.id;
-	info->depth = queue->depth;
-	info->max_sge = queue->max_sge;
-}
-
-static void free_srq(struct share_object *object)
-{
-	annex_share_put_used(to_srq(object)->queue.cq);
-}
-
-static const struct share_ops srq_ops = {
-	.type = IB_USHARE_SRQ,
-	.is_hca_object = true,
-	.describe = describe_srq,
-	.stop = stop_srq,
-	.free = free_srq,
-};
-
-static int create_srq(struct annex_call *call)
-{
-	struct ib_ushare_create_queue *args = annex_args(call);
-	struct share_group *group = share_group_of(call);
-	struct ib_srq_init_attr attr = {
-		.srq_type = IB_SRQT_BASIC,
-		.attr = { .max_wr = args->depth, .max_sge = args->max_sge },
-	};
-	struct share_srq *srq;
-	struct share_cq *cq;
-	int ret;
-
-	srq = annex_share_new(call, &srq_ops, sizeof(*srq), args->tag, args->depth);
-	if (IS_ERR(srq))
-		return PTR_ERR(srq);
-
-	cq = annex_share_use(group, args->recv_cq, IB_USHARE_CQ);
-	annex_share_queue_init(&srq->queue, &srq->object, cq, args->depth, args->max_sge);
-	srq->ibsrq = cq ? ib_create_srq(group->pd->ibpd, &attr) : ERR_PTR(-ENOENT);
-	ret = PTR_ERR_OR_ZERO(srq->ibsrq);
-	if (!ret)
-		return annex_share_publish(&srq->object);
-
-	annex_share_stop_using(cq);
-	annex_share_abandon(&srq->object);
-	return ret;
-}
-
-int annex_share_create_srq(struct annex_call *call)
-{
-	const struct ib_ushare_query_sharing *limits = &share_group_of(call)->limits;
-	struct ib_ushare_create_queue *args = annex_args(call);
-
-	if (!args->depth || args->depth > limits->out_max_srq_depth || !args->max_sge ||
-	    args->max_sge > limits->out_max_sge || args->recv_depth || args->send_cq || args->srq)
-		return -EINVAL;
-	return annex_share_on_device(call, create_srq);
-}
-
-/* A QP connects once. @error is an errno, or 0 for an orderly end. */
-void annex_share_close_qp(struct share_qp *qp, int error)
-{
-	struct ib_ushare_event event = { IB_USHARE_EVENT_CLOSED, qp->object.id, 0, error };
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
-
-	mutex_lock(&qp->state_lock);
-	if (qp->state != IB_USHARE_CLOSED) {
-		qp->error = error;
-		WRITE_ONCE(qp->state, IB_USHARE_CLOSED);
-		annex_share_move_qp(qp, &attr, IB_QP_STATE);
-		if (!READ_ONCE(qp->object.stopped))
-			annex_share_announce(qp->object.group, event);
-	}
-	mutex_unlock(&qp->state_lock);
-	wake_up_interruptible_all(&qp->object.wait);
-}
-
 static void close_failed(struct work_struct *work)
 {
 	annex_share_close_qp(container_of(work, struct share_qp, failure_work), ECONNABORTED);
-}
-
-/* From any context, until ibqp is destroyed. */
-void annex_share_close_qp_later(struct share_qp *qp)
-{
-	if (READ_ONCE(qp->state) != IB_USHARE_CLOSED)
-		queue_work(system_long_wq, &qp->failure_work);
 }
 
 static void qp_event(struct ib_event *event, void *context)
@@ -312,30 +202,4 @@ int annex_share_create_qp(struct annex_call *call)
 	    !args->recv_depth == !args->srq)
 		return -EINVAL;
 	return annex_share_on_device(call, create_qp);
-}
-
-/* Runs @command on the device, with the QP's control lock. */
-int annex_share_control_qp(struct annex_call *call, u32 id,
-			   int (*command)(struct share_qp *qp, void *data), void *data)
-{
-	struct annex_device *device = annex_share_enter(share_group_of(call));
-	struct share_qp *qp;
-	int ret = -ENOENT;
-
-	if (IS_ERR(device))
-		return PTR_ERR(device);
-	qp = annex_share_get(share_group_of(call), id, IB_USHARE_QP);
-	if (!qp)
-		goto out_leave;
-
-	/* Waiting in line behind slow commands would hold up the device's removal. */
-	ret = -EBUSY;
-	if (mutex_trylock(&qp->control)) {
-		ret = READ_ONCE(qp->object.stopped) ? -ENOENT : command(qp, data);
-		mutex_unlock(&qp->control);
-	}
-	annex_share_put(&qp->object);
-out_leave:
-	annex_device_leave(device);
-	return ret;
 }

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The commands that take an object of any type: destroy, query and open. */
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
+#include <linux/module.h>
+
+#include "share/command.h"
+#include "share/member.h"
+#include "share/mr.h"
+
+static int destroy(struct share_object *object)
+{
+	struct annex_device *device = annex_share_enter(object->group);
+	int ret;
+
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+
+	ret = -EBUSY;
+	if (!object->ops->try_close || object->ops->try_close(object)) {
+		mutex_lock(&object->group->lock);
+		ret = annex_share_claim(object);
+		mutex_unlock(&object->group->lock);
+	}
+	if (!ret)
+		annex_share_stop(object);
+	annex_device_leave(device);
+	if (ret)
+		return ret;
+
+	if (object->ops->forget)
+		object->ops->forget(object);
+	annex_share_discard(object);
+	return 0;
+}
+
+int annex_share_destroy(struct annex_call *call)
+{
+	struct ib_ushare_command *args = annex_args(call);
+	struct share_object *member = call->context, *object;
+	struct ib_ushare_event event = { IB_USHARE_EVENT_DESTROYED, args->id, member->id };
+	int ret;
+
+	if (args->reserved)
+		return -EINVAL;
+	object = annex_share_get(member->group, args->id, 0);
+	if (!object)
+		return -ENOENT;
+
+	ret = object->ops->type == IB_USHARE_MEMBER ? -EINVAL : destroy(object);
+	annex_share_put(object);
+	if (!ret)
+		annex_share_announce(member->group, event);
+	return ret;
+}
+
+static int describe(struct share_group *group, u32 id, struct ib_ushare_object *info)
+{
+	struct share_object *object = annex_share_get(group, id, 0);
+
+	if (!object)
+		return -ENOENT;
+
+	*info = (struct ib_ushare_object){
+		.group_id = group->id,
+		.device_index = group->limits.device_index,
+		.id = id,
+		.type = object->ops->type,
+		.creator = object->creator,
+		.uid = from_kuid_munged(current_user_ns(), object->account->uid),
+		.tag = object->tag,
+	};
+	if (object->ops->describe)
+		object->ops->describe(object, info);
+	if (READ_ONCE(group->dead)) {
+		info->state = IB_USHARE_CLOSED;
+		info->error = ENODEV;
+	}
+	annex_share_put(object);
+	return 0;
+}
+
+int annex_share_describe_next(struct share_group *group, u32 after, struct ib_ushare_object *info)
+{
+	unsigned long id = after;
+
+	while (xa_find_after(&group->objects, &id, U32_MAX, XA_PRESENT))
+		if (!describe(group, id, info))
+			return 0;
+	return -ENOENT;
+}
+
+int annex_share_query_object(struct annex_call *call)
+{
+	struct ib_ushare_query_object *query = annex_args(call);
+	struct share_object *member = call->context;
+	int ret;
+
+	if (query->group_id)
+		return -EINVAL;
+	if (query->flags & IB_USHARE_NEXT)
+		ret = annex_share_describe_next(member->group, query->id, &query->out);
+	else
+		ret = describe(member->group, query->id ?: member->id, &query->out);
+	return ret ?: annex_reply(call);
+}
+
+/* By level, so that the death of one waiter costs the others no wake-up. */
+static __poll_t waiter_poll(struct file *filp, poll_table *table)
+{
+	struct share_object *object = filp->private_data;
+
+	poll_wait(filp, &object->wait, table);
+	return (object->ops->is_ready(object) ? EPOLLIN | EPOLLRDNORM : 0) |
+	       (READ_ONCE(object->stopped) ? EPOLLHUP : 0);
+}
+
+static int waiter_release(struct inode *inode, struct file *filp)
+{
+	annex_share_put(filp->private_data);
+	return 0;
+}
+
+static const struct file_operations waiter_fops = {
+	.owner = THIS_MODULE,
+	.poll = waiter_poll,
+	.release = waiter_release,
+};
+
+static int open_waiter(struct share_object *object)
+{
+	int fd;
+
+	if (!object->ops->is_ready)
+		return -EINVAL;
+
+	kref_get(&object->ref);
+	fd = anon_inode_getfd("[ib_annex_wait]", &waiter_fops, object, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		annex_share_put(object);
+	return fd;
+}
+
+static int open_buffer(struct share_mr *mr)
+{
+	int fd = mr->buffer ? get_unused_fd_flags(O_CLOEXEC) : -EINVAL;
+
+	if (fd >= 0)
+		fd_install(fd, get_file(mr->buffer));
+	return fd;
+}
+
+int annex_share_open_object(struct annex_call *call)
+{
+	struct ib_ushare_command *args = annex_args(call);
+	struct share_object *object;
+	int ret;
+
+	if (args->reserved)
+		return -EINVAL;
+	object = annex_share_get(share_group_of(call), args->id, 0);
+	if (!object)
+		return -ENOENT;
+
+	if (object->ops->type == IB_USHARE_MR)
+		ret = open_buffer(container_of(object, struct share_mr, object));
+	else
+		ret = open_waiter(object);
+	annex_share_put(object);
+	return ret;
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* A QP's state, and the lock that commands hold to change it. */
+#include "share/member.h"
+#include "share/qp_state.h"
+
+static bool fields_are_valid(struct ib_qp *ibqp, const struct ib_qp_attr *attr, int mask)
+{
+	struct ib_device *ibdev = ibqp->device;
+	u32 port = mask & IB_QP_PORT ? attr->port_num : ibqp->port;
+
+	if (!rdma_is_port_valid(ibdev, port) || (mask & IB_QP_AV && attr->ah_attr.port_num != port))
+		return false;
+	if (mask & IB_QP_PATH_MTU && (attr->path_mtu < IB_MTU_256 || attr->path_mtu > IB_MTU_4096))
+		return false;
+	if (attr->pkey_index &&
+	    attr->pkey_index >= ib_port_immutable_read(ibdev, port)->pkey_tbl_len)
+		return false;
+	return (attr->dest_qp_num | attr->rq_psn | attr->sq_psn) < BIT(24) &&
+	       attr->max_dest_rd_atomic <= ibdev->attrs.max_qp_rd_atom &&
+	       attr->max_rd_atomic <= ibdev->attrs.max_qp_init_rd_atom &&
+	       attr->min_rnr_timer <= 31 && attr->timeout <= 31 && attr->retry_cnt <= 7 &&
+	       attr->rnr_retry <= 7;
+}
+
+/* The attributes come from a member or, through rdma_cm, from the peer. */
+int annex_share_move_qp(struct share_qp *qp, struct ib_qp_attr *attr, int mask)
+{
+	int ret;
+
+	lockdep_assert_held(&qp->state_lock);
+
+	if (attr->qp_state != IB_QPS_ERR && !fields_are_valid(qp->ibqp, attr, mask))
+		return -EINVAL;
+	/* The CM also offers FLUSH, which no MR of ours grants. */
+	attr->qp_access_flags &= SHARE_REMOTE_ACCESS;
+	ret = ib_modify_qp(qp->ibqp, attr, mask & SHARE_QP_ATTR_MASK);
+	if (!ret)
+		WRITE_ONCE(qp->verbs_state, attr->qp_state);
+	return ret;
+}
+
+/* A QP connects once. @error is an errno, or 0 for an orderly end. */
+void annex_share_close_qp(struct share_qp *qp, int error)
+{
+	struct ib_ushare_event event = { IB_USHARE_EVENT_CLOSED, qp->object.id, 0, error };
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+
+	mutex_lock(&qp->state_lock);
+	if (qp->state != IB_USHARE_CLOSED) {
+		qp->error = error;
+		WRITE_ONCE(qp->state, IB_USHARE_CLOSED);
+		annex_share_move_qp(qp, &attr, IB_QP_STATE);
+		if (!READ_ONCE(qp->object.stopped))
+			annex_share_announce(qp->object.group, event);
+	}
+	mutex_unlock(&qp->state_lock);
+	wake_up_interruptible_all(&qp->object.wait);
+}
+
+/* From any context, until ibqp is destroyed. */
+void annex_share_close_qp_later(struct share_qp *qp)
+{
+	if (READ_ONCE(qp->state) != IB_USHARE_CLOSED)
+		queue_work(system_long_wq, &qp->failure_work);
+}
+
+void annex_share_end_connection(struct share_qp *qp)
+{
+	lockdep_assert_held(&qp->control);
+
+	if (qp->cm)
+		rdma_destroy_id(qp->cm);
+	qp->cm = NULL;
+}
+
+/* Runs @command on the device, with the QP's control lock. */
+int annex_share_control_qp(struct annex_call *call, u32 id,
+			   int (*command)(struct share_qp *qp, void *data), void *data)
+{
+	struct annex_device *device = annex_share_enter(share_group_of(call));
+	struct share_qp *qp;
+	int ret = -ENOENT;
+
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+	qp = annex_share_get(share_group_of(call), id, IB_USHARE_QP);
+	if (!qp)
+		goto out_leave;
+
+	/* Waiting in line behind slow commands would hold up the device's removal. */
+	ret = -EBUSY;
+	if (mutex_trylock(&qp->control)) {
+		ret = READ_ONCE(qp->object.stopped) ? -ENOENT : command(qp, data);
+		mutex_unlock(&qp->control);
+	}
+	annex_share_put(&qp->object);
+out_leave:
+	annex_device_leave(device);
+	return ret;
+}

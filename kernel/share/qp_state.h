@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+#ifndef ANNEX_SHARE_QP_STATE_H
+#define ANNEX_SHARE_QP_STATE_H
+
+#include "share/object.h"
+#include "share/peer.h"
+#include "share/queue.h"
+
+#define SHARE_QP_ATTR_MASK                                                                         \
+	(IB_QP_STATE | IB_QP_ACCESS_FLAGS | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_AV |             \
+	 IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN | IB_QP_SQ_PSN |                           \
+	 IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MAX_QP_RD_ATOMIC | IB_QP_MIN_RNR_TIMER | IB_QP_TIMEOUT | \
+	 IB_QP_RETRY_CNT | IB_QP_RNR_RETRY)
+
+struct share_qp {
+	struct share_object object;
+	struct ib_qp *ibqp;
+	u32 qp_num;
+	struct share_queue send;
+	struct share_queue recv;
+	struct share_srq *srq;
+	struct work_struct failure_work;
+
+	/* One command at a time. It covers cm. */
+	struct mutex control;
+	struct rdma_cm_id *cm;
+	struct completion resolved;
+	int resolution;
+
+	/* Covers the rest, and changes to ibqp's state. */
+	struct mutex state_lock;
+	enum ib_ushare_state state;
+	enum ib_qp_state verbs_state;
+	int error;
+	struct share_peer peer;
+};
+
+int annex_share_move_qp(struct share_qp *qp, struct ib_qp_attr *attr, int mask);
+void annex_share_close_qp(struct share_qp *qp, int error);
+void annex_share_close_qp_later(struct share_qp *qp);
+void annex_share_end_connection(struct share_qp *qp);
+int annex_share_control_qp(struct annex_call *call, u32 id,
+			   int (*command)(struct share_qp *qp, void *data), void *data);
+
+#endif

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+#ifndef ANNEX_SHARE_SRQ_H
+#define ANNEX_SHARE_SRQ_H
+
+#include "share/object.h"
+#include "share/queue.h"
+
+struct share_srq {
+	struct share_object object;
+	struct ib_srq *ibsrq;
+	struct share_queue queue;
+};
+
+int annex_share_create_srq(struct annex_call *call);
+
+#endif
