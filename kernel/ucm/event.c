@@ -44,6 +44,11 @@ static const struct {
 	[IB_CM_SIDR_REP_RECEIVED] = { IB_UCM_SIDR_REP_RECEIVED, IB_CM_SIDR_REP_PRIVATE_DATA_SIZE },
 };
 
+bool annex_ucm_is_known_event(const struct ib_cm_event *event)
+{
+	return event->event < ARRAY_SIZE(kinds);
+}
+
 static void describe_req(struct ib_ucm_event *record, const struct ib_cm_req_event_param *req)
 {
 	annex_ucm_path_describe(&record->path, req->primary_path);
@@ -91,7 +96,7 @@ static void describe_info(struct ib_ucm_event *record, const void *info, u8 leng
 	memcpy(record->info, info, record->info_length);
 }
 
-static void describe(struct ib_ucm_event *record, const struct ib_cm_event *event)
+void annex_ucm_describe_event(struct ib_ucm_event *record, const struct ib_cm_event *event)
 {
 	const typeof(event->param) *param = &event->param;
 
@@ -143,7 +148,7 @@ static struct ucm_event *make_event(const struct ib_cm_event *cm_event)
 	struct ucm_event *event = kzalloc(sizeof(*event), UCM_GFP);
 
 	if (event)
-		describe(&event->record, cm_event);
+		annex_ucm_describe_event(&event->record, cm_event);
 	return event;
 }
 
@@ -301,7 +306,7 @@ static int handle_event(struct ib_cm_id *cm, const struct ib_cm_event *cm_event)
 	old_memcg = set_active_memcg(id->file->memcg);
 	if (is_request)
 		ret = take_request(id, cm, cm_event);
-	else if (cm_event->event < ARRAY_SIZE(kinds))
+	else if (annex_ucm_is_known_event(cm_event))
 		report(id, cm, cm_event);
 	set_active_memcg(old_memcg);
 	annex_ucm_id_put(id);

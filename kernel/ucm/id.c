@@ -89,13 +89,13 @@ void annex_ucm_id_put(struct ucm_id *id)
 	kref_put(&id->ref, free_id);
 }
 
-static bool is_callers(struct ucm_id *id)
+bool annex_ucm_id_is_callers(struct ucm_id *id)
 {
 	lockdep_assert_held(&id->file->lock);
 	return !id->dead && !id->listener;
 }
 
-static struct ucm_id *get_from(struct ucm_file *file, u32 handle)
+struct ucm_id *annex_ucm_id_get_from(struct ucm_file *file, u32 handle)
 {
 	struct ucm_id *id = annex_ucm_id_get(handle);
 
@@ -110,7 +110,7 @@ static int check_usable(struct ucm_id *id)
 	int ret;
 
 	spin_lock(&id->file->lock);
-	ret = is_callers(id) ? 0 : -ENOENT;
+	ret = annex_ucm_id_is_callers(id) ? 0 : -ENOENT;
 	spin_unlock(&id->file->lock);
 	return READ_ONCE(id->file->device->gone) ? -ENODEV : ret;
 }
@@ -126,7 +126,7 @@ struct ucm_id *annex_ucm_id_lock(struct ucm_file *file, u32 handle)
 		return ERR_PTR(ret);
 
 	ret = -ENOENT;
-	id = get_from(file, handle);
+	id = annex_ucm_id_get_from(file, handle);
 	if (!id)
 		goto err_leave;
 	ret = mutex_lock_killable(&id->mutex);
@@ -241,7 +241,7 @@ static bool kill_with_requests(struct ucm_id *id)
 	lockdep_assert_held(&id->file->chain.stream.read_lock);
 
 	spin_lock(&id->file->lock);
-	usable = is_callers(id);
+	usable = annex_ucm_id_is_callers(id);
 	if (usable) {
 		kill(id);
 		list_for_each_entry(request, &id->requests, request_node)
@@ -287,7 +287,7 @@ int annex_ucm_destroy_id(struct annex_call *call)
 
 	if (args->reserved)
 		return -EINVAL;
-	id = get_from(file, args->id);
+	id = annex_ucm_id_get_from(file, args->id);
 	if (!id)
 		return -ENOENT;
 

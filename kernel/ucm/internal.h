@@ -105,6 +105,8 @@ extern const struct file_operations annex_ucm_fops;
 void annex_ucm_file_put(struct ucm_file *file);
 
 /* id.c */
+bool annex_ucm_id_is_callers(struct ucm_id *id);
+struct ucm_id *annex_ucm_id_get_from(struct ucm_file *file, u32 handle);
 struct ucm_id *annex_ucm_id_alloc(struct ucm_file *file);
 void annex_ucm_id_publish(struct ucm_id *id);
 void annex_ucm_id_discard(struct ucm_id *id);
@@ -121,6 +123,8 @@ int annex_ucm_set_user_data(struct annex_call *call);
 int annex_ucm_query_id(struct annex_call *call);
 
 /* event.c */
+bool annex_ucm_is_known_event(const struct ib_cm_event *event);
+void annex_ucm_describe_event(struct ib_ucm_event *record, const struct ib_cm_event *event);
 extern const struct annex_chain_ops annex_ucm_chain_ops;
 int annex_ucm_handle_event(struct ib_cm_id *cm, const struct ib_cm_event *cm_event);
 bool annex_ucm_awaits_rtu(struct ucm_id *id);
@@ -148,7 +152,8 @@ int annex_ucm_find_path(struct annex_call *call);
 bool annex_ucm_gid_is_visible(struct ucm_file *file, const struct ib_gid_attr *gid);
 const struct ib_gid_attr *annex_ucm_roce_source(struct ucm_file *file, u32 port,
 						const union ib_gid *gid, bool exact);
-int annex_ucm_roce_route(struct ucm_file *file, struct ucm_path *path);
+int annex_ucm_roce_route(struct ucm_file *file, const struct ib_gid_attr *source,
+			 struct sa_path_rec *record);
 
 /* policy.c */
 bool annex_ucm_caller_privileged(void);

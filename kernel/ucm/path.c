@@ -87,7 +87,7 @@ static int complete_roce(struct ucm_file *file, struct ucm_path *path)
 {
 	if (!path->record.pkey)
 		path->record.pkey = cpu_to_be16(IB_DEFAULT_PKEY_FULL);
-	return check_pkey(path) ?: annex_ucm_roce_route(file, path);
+	return check_pkey(path) ?: annex_ucm_roce_route(file, path->source, &path->record);
 }
 
 static bool is_own_lid(const struct ib_gid_attr *source, u16 lid)

@@ -74,20 +74,20 @@ static bool recall(struct ucm_file *file, struct ucm_route *route)
 	return known;
 }
 
-int annex_ucm_roce_route(struct ucm_file *file, struct ucm_path *path)
+int annex_ucm_roce_route(struct ucm_file *file, const struct ib_gid_attr *source,
+			 struct sa_path_rec *record)
 {
 	struct ucm_route route = {
-		.sgid = path->source->gid,
-		.dgid = path->record.dgid,
-		.ifindex = annex_gid_interface(file->net, path->source),
+		.sgid = source->gid,
+		.dgid = record->dgid,
+		.ifindex = annex_gid_interface(file->net, source),
 	};
 	int ret;
 
 	if (!route.ifindex)
 		return -EADDRNOTAVAIL;
 	if (!recall(file, &route)) {
-		ret = annex_next_hop(file->net, path->source, &route.dgid, route.dmac,
-				     &route.hop_limit);
+		ret = annex_next_hop(file->net, source, &route.dgid, route.dmac, &route.hop_limit);
 		if (ret)
 			return ret;
 		route.expires = jiffies + ROUTE_LIFE;
@@ -96,9 +96,9 @@ int annex_ucm_roce_route(struct ucm_file *file, struct ucm_path *path)
 		spin_unlock(&file->lock);
 	}
 
-	path->record.rec_type = sa_conv_gid_to_pathrec_type(path->source->gid_type);
-	path->record.roce.route_resolved = true;
-	path->record.hop_limit = route.hop_limit;
-	sa_path_set_dmac(&path->record, route.dmac);
+	record->rec_type = sa_conv_gid_to_pathrec_type(source->gid_type);
+	record->roce.route_resolved = true;
+	record->hop_limit = route.hop_limit;
+	sa_path_set_dmac(record, route.dmac);
 	return 0;
 }
