@@ -21,7 +21,8 @@ ib_annex-y += $(addprefix kernel/share/, $(if $(without_share),absent.o,$(share)
 ib_annex-y += $(addprefix kernel/trap/, \
 	deliver.o file.o local.o port.o recent.o report.o request.o sa.o subscription.o)
 ib_annex-y += $(addprefix kernel/ucm/, \
-	device.o event.o file.o id.o message.o path.o policy.o roce.o unanswered.o)
+	device.o event.o file.o id.o lifetime.o message.o node.o path.o policy.o record.o \
+	roce.o unanswered.o)
 
 ccflags-y := -I$(src)/uapi -I$(src)/kernel -I$(obj)
 ccflags-y += -DANNEX_VERSION=\"$(file <$(src)/VERSION)\"

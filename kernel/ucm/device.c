@@ -3,7 +3,9 @@
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
 
-#include "ucm/internal.h"
+#include "ucm/event.h"
+#include "ucm/lifetime.h"
+#include "ucm/node.h"
 #include "ucm/ucm.h"
 
 static bool enabled = true;
@@ -25,20 +27,6 @@ static struct annex_node_class ucm_class = {
 	.prefix = "ucm",
 	.fops = &annex_ucm_fops,
 };
-
-int annex_ucm_enter(struct ucm_file *file)
-{
-	down_read(&file->device->lock);
-	if (!READ_ONCE(file->device->gone))
-		return 0;
-	up_read(&file->device->lock);
-	return -ENODEV;
-}
-
-void annex_ucm_leave(struct ucm_file *file)
-{
-	up_read(&file->device->lock);
-}
 
 static void release_device(struct device *dev)
 {

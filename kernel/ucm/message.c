@@ -4,7 +4,12 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_marshall.h>
 
-#include "ucm/internal.h"
+#include "ucm/event.h"
+#include "ucm/lifetime.h"
+#include "ucm/message.h"
+#include "ucm/path.h"
+#include "ucm/policy.h"
+#include "ucm/unanswered.h"
 
 /* A command, with all that it names in the caller's process. */
 struct message {

@@ -4,7 +4,10 @@
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 
-#include "ucm/internal.h"
+#include "compat/cm.h"
+#include "ucm/path.h"
+#include "ucm/policy.h"
+#include "ucm/roce.h"
 
 #define SA_TIMEOUT_MS 2000
 /* As rdma_cm: about a quarter of a second. */

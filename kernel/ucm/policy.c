@@ -6,7 +6,7 @@
 
 #include "core/device.h"
 #include "share/share.h"
-#include "ucm/internal.h"
+#include "ucm/policy.h"
 
 static const struct {
 	u64 first;

@@ -4,7 +4,7 @@
 #include <rdma/ib_cache.h>
 
 #include "core/nexthop.h"
-#include "ucm/internal.h"
+#include "ucm/roce.h"
 
 #define ROUTE_LIFE (HZ / 10)
 #define GID_BITS 128

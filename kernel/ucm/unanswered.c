@@ -4,7 +4,7 @@
  * await their answers. Later ones queue, with no timeout running, and so would
  * those of rdma_cm and of storage. So no user without privilege gets them all.
  */
-#include "ucm/internal.h"
+#include "ucm/unanswered.h"
 
 static bool awaits_answer(struct ucm_id *id)
 {
