@@ -150,7 +150,7 @@ static void local_work(struct work_struct *work)
 
 static void local_port_event(struct trap_port *port, enum ib_event_type event)
 {
-	queue_delayed_work(annex_trap_wq, &port->work, 0);
+	queue_delayed_work(port->wq, &port->work, 0);
 }
 
 /* siw raises no event of its own when only the carrier changes. */
@@ -163,7 +163,7 @@ static int netdev_event(struct notifier_block *block, unsigned long action, void
 
 	spin_lock(&started_lock);
 	list_for_each_entry(local, &started, started_node)
-		queue_delayed_work(annex_trap_wq, &local->port->work, 0);
+		queue_delayed_work(local->port->wq, &local->port->work, 0);
 	spin_unlock(&started_lock);
 	return NOTIFY_DONE;
 }

@@ -11,7 +11,7 @@ static bool enabled = true;
 module_param_named(traps, enabled, bool, 0444);
 MODULE_PARM_DESC(traps, "Offer trap subscription (default Y)");
 
-struct workqueue_struct *annex_trap_wq;
+static struct workqueue_struct *trap_wq;
 
 static struct trap_port *port_of(struct device *dev)
 {
@@ -124,6 +124,7 @@ static int add_port(struct annex_device *device, u32 number)
 
 	port->ibdev = device->ibdev;
 	port->number = number;
+	port->wq = trap_wq;
 	port->source = source_of(device->ibdev, number);
 	mutex_init(&port->control);
 	mutex_init(&port->lock);
@@ -182,8 +183,8 @@ int __init annex_trap_init(void)
 	if (!enabled)
 		return 0;
 
-	annex_trap_wq = alloc_workqueue("ib_annex_trap", WQ_UNBOUND, 0);
-	if (!annex_trap_wq)
+	trap_wq = alloc_workqueue("ib_annex_trap", WQ_UNBOUND, 0);
+	if (!trap_wq)
 		return -ENOMEM;
 
 	ret = register_netdevice_notifier(&annex_trap_netdev_notifier);
@@ -197,7 +198,7 @@ int __init annex_trap_init(void)
 err_notifier:
 	unregister_netdevice_notifier(&annex_trap_netdev_notifier);
 err_workqueue:
-	destroy_workqueue(annex_trap_wq);
+	destroy_workqueue(trap_wq);
 	return ret;
 }
 
@@ -208,5 +209,5 @@ void annex_trap_exit(void)
 
 	annex_node_class_unregister(&trap_class);
 	unregister_netdevice_notifier(&annex_trap_netdev_notifier);
-	destroy_workqueue(annex_trap_wq);
+	destroy_workqueue(trap_wq);
 }

@@ -42,6 +42,8 @@ struct trap_port {
 	u32 number;
 	const struct trap_source *source;
 	struct ib_event_handler event_handler;
+	/* All ports share one workqueue. The source queues its work there. */
+	struct workqueue_struct *wq;
 	struct delayed_work work;
 	/* Woken when a topic's state changes. */
 	wait_queue_head_t state_wait;
@@ -115,7 +117,6 @@ static inline struct trap_port *trap_port_of_work(struct work_struct *work)
 	return container_of(to_delayed_work(work), struct trap_port, work);
 }
 
-extern struct workqueue_struct *annex_trap_wq;
 extern const struct file_operations annex_trap_fops;
 extern const struct annex_queue_ops annex_trap_queue_ops;
 extern const struct trap_source annex_trap_sa_source;
@@ -128,7 +129,11 @@ int annex_trap_unsubscribe(struct trap_reader *reader, const struct ib_utrap_sub
 void annex_trap_unsubscribe_all(struct trap_reader *reader);
 int annex_trap_state(struct trap_reader *reader, const struct ib_utrap_subscription *what,
 		     bool wait);
+
+/* topic.c */
+struct trap_topic *annex_trap_get_topic(struct trap_port *port, u16 trap);
 void annex_trap_drop_topic(struct trap_port *port, struct trap_topic *topic);
+bool annex_trap_has_wanted(struct trap_port *port, enum ib_utrap_state state);
 
 /* deliver.c */
 struct trap_event *annex_trap_event_create(enum ib_utrap_kind kind);

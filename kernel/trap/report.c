@@ -116,7 +116,7 @@ static void answer_waiting(struct work_struct *work)
 static void answer_soon(struct trap_sa *sa, struct ib_mad_recv_wc *report)
 {
 	if (kfifo_in_spinlocked(&sa->unanswered, &report, 1, &sa->unanswered_lock))
-		queue_delayed_work(annex_trap_wq, &sa->answer_work, 1);
+		queue_delayed_work(sa->port->wq, &sa->answer_work, 1);
 	else
 		answer_and_free(sa, report);
 }

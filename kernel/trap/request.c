@@ -129,7 +129,8 @@ static struct ib_ah *address_sm(struct trap_sa *sa, u16 *pkey_index)
 
 	mutex_lock(&port->lock);
 	/* Its Reports were dropped until now, even if it has our records. */
-	if (sa->sm_lid && sa->sm_lid != attr.sm_lid && annex_sa_has_wanted(sa, IB_UTRAP_ACTIVE))
+	if (sa->sm_lid && sa->sm_lid != attr.sm_lid &&
+	    annex_trap_has_wanted(sa->port, IB_UTRAP_ACTIVE))
 		open_gap(sa);
 	sa->sm_lid = attr.sm_lid;
 	mutex_unlock(&port->lock);

@@ -43,18 +43,18 @@ static unsigned long jittered(unsigned long longest)
 	return longest - random_below(longest / 2);
 }
 
-static bool is_wanted(struct trap_topic *topic)
+static bool trap_is_wanted(struct trap_topic *topic)
 {
 	return !list_empty(&topic->subscriptions);
 }
 
-bool annex_sa_has_wanted(struct trap_sa *sa, enum ib_utrap_state state)
+bool annex_trap_has_wanted(struct trap_port *port, enum ib_utrap_state state)
 {
 	struct trap_topic *topic;
 	unsigned long trap;
 
-	xa_for_each(&sa->port->topics, trap, topic)
-		if (is_wanted(topic) && topic->state == state)
+	xa_for_each(&port->topics, trap, topic)
+		if (trap_is_wanted(topic) && topic->state == state)
 			return true;
 	return false;
 }
@@ -67,7 +67,7 @@ static void run_after(struct trap_port *port, unsigned long delay)
 	if (port->gone)
 		return;
 	sa->work_due = jiffies + delay;
-	mod_delayed_work(annex_trap_wq, &port->work, delay);
+	mod_delayed_work(port->wq, &port->work, delay);
 }
 
 /* Never puts off work that is due sooner. */
@@ -81,7 +81,7 @@ static void run_within(struct trap_port *port, unsigned long delay)
 
 static void close_gap_if_settled(struct trap_sa *sa)
 {
-	if (sa->gap && !annex_sa_has_wanted(sa, IB_UTRAP_PENDING)) {
+	if (sa->gap && !annex_trap_has_wanted(sa->port, IB_UTRAP_PENDING)) {
 		annex_trap_announce_gap(sa->port);
 		sa->gap = false;
 	}
@@ -95,11 +95,11 @@ static void sa_topic_changed(struct trap_port *port, struct trap_topic *topic)
 	/* An SA that is in trouble hears from us only when the back-off says. */
 	if (sa->backoff) {
 		topic->tried = true;
-		if (is_wanted(topic) && topic->state == IB_UTRAP_PENDING)
+		if (trap_is_wanted(topic) && topic->state == IB_UTRAP_PENDING)
 			open_gap(sa);
 		return;
 	}
-	if (!is_wanted(topic))
+	if (!trap_is_wanted(topic))
 		run_within(port, UNSUBSCRIBE_DELAY);
 	else if (topic->state == IB_UTRAP_PENDING)
 		run_after(port, 0);
@@ -119,7 +119,7 @@ static void sa_port_event(struct trap_port *port, enum ib_event_type event)
 	sa->backoff = 0;
 	xa_for_each(&port->topics, trap, topic) {
 		topic->state = IB_UTRAP_PENDING;
-		if (is_wanted(topic))
+		if (trap_is_wanted(topic))
 			open_gap(sa);
 	}
 	if (!xa_empty(&port->topics))
@@ -184,7 +184,7 @@ static int withdraw(struct trap_sa *sa, struct trap_topic *topic)
 		return ret;
 
 	topic->at_sa = false;
-	if (!is_wanted(topic))
+	if (!trap_is_wanted(topic))
 		annex_trap_drop_topic(sa->port, topic);
 	return 0;
 }
@@ -197,7 +197,7 @@ static int reconcile(struct trap_sa *sa)
 	int ret = 0;
 
 	xa_for_each(&sa->port->topics, trap, topic) {
-		if (!is_wanted(topic))
+		if (!trap_is_wanted(topic))
 			ret = withdraw(sa, topic);
 		else if (topic->state == IB_UTRAP_PENDING)
 			ret = establish(sa, topic);
@@ -248,7 +248,7 @@ static void back_off(struct trap_sa *sa)
 		topic->tried = true;
 	wake_up_all(&sa->port->state_wait);
 
-	if (annex_sa_has_wanted(sa, IB_UTRAP_PENDING))
+	if (annex_trap_has_wanted(sa->port, IB_UTRAP_PENDING))
 		open_gap(sa);
 	sa->backoff = clamp(sa->backoff * 2, (unsigned long)FIRST_BACKOFF, check_interval());
 	run_after(sa->port, jittered(sa->backoff));
@@ -262,7 +262,7 @@ static void finish_round(struct trap_sa *sa)
 	close_gap_if_settled(sa);
 
 	/* Topics that changed during a back-off asked for no round of their own. */
-	if (was_backing_off || annex_sa_has_wanted(sa, IB_UTRAP_PENDING))
+	if (was_backing_off || annex_trap_has_wanted(sa->port, IB_UTRAP_PENDING))
 		run_within(sa->port, UNSUBSCRIBE_DELAY);
 	else if (!xa_empty(&sa->port->topics))
 		run_within(sa->port, max_t(long, sa->next_check - jiffies, 0));
@@ -271,7 +271,8 @@ static void finish_round(struct trap_sa *sa)
 /* The interval runs only while the SA has answered for something. */
 static void check_if_due(struct trap_sa *sa)
 {
-	if (annex_sa_has_wanted(sa, IB_UTRAP_ACTIVE) || annex_sa_has_wanted(sa, IB_UTRAP_REFUSED)) {
+	if (annex_trap_has_wanted(sa->port, IB_UTRAP_ACTIVE) ||
+	    annex_trap_has_wanted(sa->port, IB_UTRAP_REFUSED)) {
 		/* The upper bound follows a change of the parameter. */
 		if (time_in_range(sa->next_check, jiffies + 1, jiffies + check_interval()))
 			return;

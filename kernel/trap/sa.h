@@ -47,9 +47,6 @@ static inline void open_gap(struct trap_sa *sa)
 	sa->gap_announced_early = false;
 }
 
-/* sa.c: whether a topic that has subscribers is in this state. */
-bool annex_sa_has_wanted(struct trap_sa *sa, enum ib_utrap_state state);
-
 /* request.c. Requests return 0, -ECONNREFUSED if the SA says no, or another error. */
 int annex_sa_open_requester(struct trap_sa *sa);
 int annex_sa_set_record(struct trap_sa *sa, u16 trap, bool subscribe);

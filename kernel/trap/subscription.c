@@ -31,7 +31,7 @@ static struct trap_subscription *find(struct trap_reader *reader,
 	return ERR_PTR(-ENOENT);
 }
 
-static struct trap_topic *get_topic(struct trap_port *port, u16 trap)
+struct trap_topic *annex_trap_get_topic(struct trap_port *port, u16 trap)
 {
 	struct trap_topic *topic = xa_load(&port->topics, trap);
 
@@ -64,7 +64,7 @@ static int insert(struct trap_subscription *sub, const struct ib_utrap_subscript
 
 	if (!IS_ERR(find(sub->reader, what)))
 		return -EEXIST;
-	sub->topic = get_topic(port, topic_for(sub->trap));
+	sub->topic = annex_trap_get_topic(port, topic_for(sub->trap));
 	if (!sub->topic)
 		return -ENOMEM;
 
