@@ -19,7 +19,7 @@ ib_annex-y += $(addprefix kernel/iomem/, \
 	range.o scratch.o $(if $(without_iomem),absent.o,$(iomem)))
 ib_annex-y += $(addprefix kernel/share/, $(if $(without_share),absent.o,$(share)))
 ib_annex-y += $(addprefix kernel/trap/, \
-	deliver.o file.o local.o port.o recent.o report.o request.o sa.o subscription.o)
+	deliver.o file.o local.o port.o recent.o report.o request.o sa.o subscription.o topic.o)
 ib_annex-y += $(addprefix kernel/ucm/, \
 	device.o event.o file.o id.o lifetime.o message.o node.o path.o policy.o record.o \
 	roce.o unanswered.o)

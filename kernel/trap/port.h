@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/*
- * A *reader* is an open utrap file, and a *subscription* one trap that it wants.
- * A *topic* gathers the subscriptions that one record at the SA serves. A port's
- * *source* feeds it events: the SA, or the port's own state.
- */
+/* The structures that all files of the feature share. trap.h defines their terms. */
 #ifndef ANNEX_TRAP_PORT_H
 #define ANNEX_TRAP_PORT_H
 
@@ -31,10 +27,6 @@ struct trap_source {
 	void (*work)(struct work_struct *work);
 };
 
-/*
- * Lock order: control, then lock. Neither is held over a request to the SA, and
- * the MAD layer's callbacks take only the second.
- */
 struct trap_port {
 	struct annex_node node;
 	struct list_head device_node;
@@ -101,6 +93,11 @@ struct trap_event {
 	struct kref ref;
 	struct ib_utrap_record record;
 };
+
+static inline bool trap_is_wanted(struct trap_topic *topic)
+{
+	return !list_empty(&topic->subscriptions);
+}
 
 static inline bool trap_is_about_a_gid(u32 trap)
 {

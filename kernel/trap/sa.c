@@ -43,22 +43,6 @@ static unsigned long jittered(unsigned long longest)
 	return longest - random_below(longest / 2);
 }
 
-static bool trap_is_wanted(struct trap_topic *topic)
-{
-	return !list_empty(&topic->subscriptions);
-}
-
-bool annex_trap_has_wanted(struct trap_port *port, enum ib_utrap_state state)
-{
-	struct trap_topic *topic;
-	unsigned long trap;
-
-	xa_for_each(&port->topics, trap, topic)
-		if (trap_is_wanted(topic) && topic->state == state)
-			return true;
-	return false;
-}
-
 static void run_after(struct trap_port *port, unsigned long delay)
 {
 	struct trap_sa *sa = port->source_data;

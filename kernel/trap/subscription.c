@@ -31,32 +31,6 @@ static struct trap_subscription *find(struct trap_reader *reader,
 	return ERR_PTR(-ENOENT);
 }
 
-struct trap_topic *annex_trap_get_topic(struct trap_port *port, u16 trap)
-{
-	struct trap_topic *topic = xa_load(&port->topics, trap);
-
-	if (topic)
-		return topic;
-
-	topic = kzalloc(sizeof(*topic), GFP_KERNEL);
-	if (!topic)
-		return NULL;
-	topic->trap = trap;
-	INIT_LIST_HEAD(&topic->subscriptions);
-	if (!xa_insert(&port->topics, trap, topic, GFP_KERNEL))
-		return topic;
-	kfree(topic);
-	return NULL;
-}
-
-/* The source calls this once it is done with a topic that has no subscription. */
-void annex_trap_drop_topic(struct trap_port *port, struct trap_topic *topic)
-{
-	lockdep_assert_held(&port->lock);
-	xa_erase(&port->topics, topic->trap);
-	kfree(topic);
-}
-
 static int insert(struct trap_subscription *sub, const struct ib_utrap_subscription *what)
 {
 	struct trap_port *port = sub->reader->port;
