@@ -34,6 +34,7 @@ static int destroy(struct share_object *object)
 	return 0;
 }
 
+/* Handles IB_USHARE_DESTROY. Returns -EBUSY while the object is in use or a command runs on it. */
 int annex_share_destroy(struct annex_call *call)
 {
 	struct ib_ushare_command *args = annex_args(call);
@@ -47,7 +48,10 @@ int annex_share_destroy(struct annex_call *call)
 	if (!object)
 		return -ENOENT;
 
-	ret = object->ops->type == IB_USHARE_MEMBER ? -EINVAL : destroy(object);
+	if (object->ops->type == IB_USHARE_MEMBER)
+		ret = -EINVAL;
+	else
+		ret = destroy(object);
 	annex_share_put(object);
 	if (!ret)
 		annex_share_announce(member->group, event);
@@ -80,6 +84,10 @@ static int describe(struct share_group *group, u32 id, struct ib_ushare_object *
 	return 0;
 }
 
+/*
+ * Describes the first object whose ID is above @after, or returns -ENOENT. The
+ * caller holds a reference on @group, which may be dead.
+ */
 int annex_share_describe_next(struct share_group *group, u32 after, struct ib_ushare_object *info)
 {
 	unsigned long id = after;
@@ -90,6 +98,7 @@ int annex_share_describe_next(struct share_group *group, u32 after, struct ib_us
 	return -ENOENT;
 }
 
+/* Handles IB_USHARE_QUERY_OBJECT. Without IB_USHARE_NEXT, an ID of 0 means the calling member. */
 int annex_share_query_object(struct annex_call *call)
 {
 	struct ib_ushare_query_object *query = annex_args(call);
@@ -102,17 +111,23 @@ int annex_share_query_object(struct annex_call *call)
 		ret = annex_share_describe_next(member->group, query->id, &query->out);
 	else
 		ret = describe(member->group, query->id ?: member->id, &query->out);
-	return ret ?: annex_reply(call);
+	if (ret)
+		return ret;
+	return annex_reply(call);
 }
 
 /* By level, so that the death of one waiter costs the others no wake-up. */
 static __poll_t waiter_poll(struct file *filp, poll_table *table)
 {
 	struct share_object *object = filp->private_data;
+	__poll_t ready = 0;
 
 	poll_wait(filp, &object->wait, table);
-	return (object->ops->is_ready(object) ? EPOLLIN | EPOLLRDNORM : 0) |
-	       (READ_ONCE(object->stopped) ? EPOLLHUP : 0);
+	if (object->ops->is_ready(object))
+		ready |= EPOLLIN | EPOLLRDNORM;
+	if (READ_ONCE(object->stopped))
+		ready |= EPOLLHUP;
+	return ready;
 }
 
 static int waiter_release(struct inode *inode, struct file *filp)
@@ -143,13 +158,21 @@ static int open_waiter(struct share_object *object)
 
 static int open_buffer(struct share_mr *mr)
 {
-	int fd = mr->buffer ? get_unused_fd_flags(O_CLOEXEC) : -EINVAL;
+	int fd;
 
+	if (!mr->buffer)
+		return -EINVAL;
+
+	fd = get_unused_fd_flags(O_CLOEXEC);
 	if (fd >= 0)
 		fd_install(fd, get_file(mr->buffer));
 	return fd;
 }
 
+/*
+ * Handles IB_USHARE_OPEN_OBJECT. Returns a new descriptor: for an MR its
+ * buffer, and for a CQ, QP or listener one to wait on.
+ */
 int annex_share_open_object(struct annex_call *call)
 {
 	struct ib_ushare_command *args = annex_args(call);

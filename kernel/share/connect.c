@@ -38,7 +38,7 @@ static u8 most_reads(struct ib_device *ibdev, u8 wanted)
 		    (int)wanted);
 }
 
-/* On InfiniBand and RoCE. */
+/* Takes the QP to RTS, on InfiniBand and RoCE. On iWARP the driver does that. */
 static int ready_qp(struct share_qp *qp, struct rdma_cm_id *cm)
 {
 	enum ib_qp_state state;
@@ -48,8 +48,10 @@ static int ready_qp(struct share_qp *qp, struct rdma_cm_id *cm)
 	for (state = IB_QPS_INIT; !ret && state <= IB_QPS_RTS; state++) {
 		struct ib_qp_attr attr = { .qp_state = state };
 
-		ret = qp->state == IB_USHARE_CLOSED ? -ECONNABORTED :
-						      rdma_init_qp_attr(cm, &attr, &mask);
+		if (qp->state == IB_USHARE_CLOSED)
+			ret = -ECONNABORTED;
+		else
+			ret = rdma_init_qp_attr(cm, &attr, &mask);
 		if (ret)
 			break;
 		attr.rq_psn &= GENMASK(23, 0);
@@ -111,10 +113,12 @@ static int connection_event(struct rdma_cm_id *cm, struct rdma_cm_event *event)
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 	case RDMA_CM_EVENT_ADDR_ERROR:
 	case RDMA_CM_EVENT_ROUTE_ERROR:
+		qp->resolution = event->status;
+		complete(&qp->resolved);
+		break;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		/* Only another device can go: ours tells us before rdma_cm. */
-		qp->resolution = event->event == RDMA_CM_EVENT_DEVICE_REMOVAL ? -EXDEV :
-										event->status;
+		qp->resolution = -EXDEV;
 		complete(&qp->resolved);
 		break;
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
@@ -198,7 +202,9 @@ static int await_step(struct share_qp *qp)
 {
 	if (wait_for_completion_killable(&qp->resolved))
 		return -EINTR;
-	return qp->resolution == -ETIMEDOUT ? -EHOSTUNREACH : qp->resolution;
+	if (qp->resolution == -ETIMEDOUT)
+		return -EHOSTUNREACH;
+	return qp->resolution;
 }
 
 static int resolve(struct share_qp *qp, struct ib_ushare_connection *args)
@@ -217,7 +223,9 @@ static int resolve(struct share_qp *qp, struct ib_ushare_connection *args)
 		return -EXDEV;
 
 	ret = rdma_resolve_route(qp->cm, RESOLVE_TIMEOUT_MS);
-	return ret ?: await_step(qp);
+	if (ret)
+		return ret;
+	return await_step(qp);
 }
 
 static int connect_qp(struct share_qp *qp, void *data)
@@ -266,6 +274,11 @@ static int fetch(struct annex_call *call, struct proposal *proposal)
 	return 0;
 }
 
+/*
+ * Handles IB_USHARE_CONNECT. It waits for the address and the route, but not
+ * for the answer, which comes as an event. If either cannot be resolved, the QP
+ * stays idle.
+ */
 int annex_share_connect(struct annex_call *call)
 {
 	struct ib_ushare_connection *args = annex_args(call);
@@ -278,7 +291,9 @@ int annex_share_connect(struct annex_call *call)
 	    (args->local.family && args->local.family != args->remote.family))
 		return -EAFNOSUPPORT;
 	ret = fetch(call, &proposal);
-	return ret ?: annex_share_control_qp(call, args->id, connect_qp, &proposal);
+	if (ret)
+		return ret;
+	return annex_share_control_qp(call, args->id, connect_qp, &proposal);
 }
 
 static int send_reply(struct share_qp *qp, const struct share_peer *peer, struct proposal *proposal)
@@ -327,12 +342,18 @@ static int accept_qp(struct share_qp *qp, void *data)
 	return ret;
 }
 
+/*
+ * Handles IB_USHARE_ACCEPT. Once the request is claimed it is used up, and a
+ * failure after that closes the QP.
+ */
 int annex_share_accept(struct annex_call *call)
 {
 	struct proposal proposal;
 	int ret = fetch(call, &proposal);
 
-	return ret ?: annex_share_control_qp(call, proposal.args->id, accept_qp, &proposal);
+	if (ret)
+		return ret;
+	return annex_share_control_qp(call, proposal.args->id, accept_qp, &proposal);
 }
 
 static int disconnect_qp(struct share_qp *qp, void *unused)
@@ -351,12 +372,14 @@ static int disconnect_qp(struct share_qp *qp, void *unused)
 	return 0;
 }
 
+/* Handles IB_USHARE_DISCONNECT. It closes the QP, or returns -ENOTCONN for an idle one. */
 int annex_share_disconnect(struct annex_call *call)
 {
 	struct ib_ushare_command *args = annex_args(call);
 
-	return args->reserved ? -EINVAL :
-				annex_share_control_qp(call, args->id, disconnect_qp, NULL);
+	if (args->reserved)
+		return -EINVAL;
+	return annex_share_control_qp(call, args->id, disconnect_qp, NULL);
 }
 
 static int peer_of(struct share_object *object, struct share_peer *peer)
@@ -376,6 +399,7 @@ static int peer_of(struct share_object *object, struct share_peer *peer)
 	return peer->remote.family ? 0 : -ENOTCONN;
 }
 
+/* Handles IB_USHARE_QUERY_PEER, for a request or a QP. Private data is cut to fit the buffer. */
 int annex_share_query_peer(struct annex_call *call)
 {
 	struct ib_ushare_connection *args = annex_args(call);

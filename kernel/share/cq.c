@@ -24,6 +24,7 @@ static struct share_cq *to_cq(struct share_object *object)
 	return container_of(object, struct share_cq, object);
 }
 
+/* Sets up a queue of @owner that completes on @cq. The caller keeps its use of @cq. */
 void annex_share_queue_init(struct share_queue *queue, struct share_object *owner,
 			    struct share_cq *cq, u32 depth, u32 max_sge)
 {
@@ -56,12 +57,22 @@ static struct share_slot *slot_of(struct share_cq *cq, u64 cookie)
 	if (lower_32_bits(cookie) >= cq->depth)
 		return NULL;
 	slot = &cq->slots[lower_32_bits(cookie)];
-	return slot->queue && slot->generation == upper_32_bits(cookie) ? slot : NULL;
+	if (!slot->queue || slot->generation != upper_32_bits(cookie))
+		return NULL;
+	return slot;
+}
+
+/* Returns NULL if the completion names no QP, or one that may have been freed. */
+static struct share_qp *qp_of(struct share_cq *cq, const struct ib_wc *wc)
+{
+	if (!wc->qp || wc->qp == cq->dying_qp)
+		return NULL;
+	return wc->qp->qp_context;
 }
 
 static void complete_slot(struct share_cq *cq, const struct ib_wc *wc)
 {
-	struct share_qp *qp = wc->qp && wc->qp != cq->dying_qp ? wc->qp->qp_context : NULL;
+	struct share_qp *qp = qp_of(cq, wc);
 	struct share_slot *slot = slot_of(cq, wc->wr_id);
 
 	if (!slot)
@@ -103,20 +114,29 @@ static int lack_of_room(struct share_queue *queue)
 {
 	if (queue->nr_posted == queue->depth)
 		return -ENOMEM;
-	return list_empty(&queue->cq->free) ? -ENOSPC : 0;
+	if (list_empty(&queue->cq->free))
+		return -ENOSPC;
+	return 0;
 }
 
-/* @wc is the completion as far as it is known beforehand. */
+/*
+ * Takes a slot for a work request, and sets *@cookie to the wr_id that the
+ * driver is to see. @wc is the completion as far as it is known beforehand. The
+ * caller holds the CQ's lock. Returns -ENOMEM if the queue is full, and -ENOSPC
+ * if the CQ is.
+ */
 int annex_share_take_slot(struct share_queue *queue, const struct ib_ushare_wc *wc, bool signaled,
 			  u64 *cookie)
 {
 	struct share_cq *cq = queue->cq;
 	struct share_slot *slot;
+	int ret;
 
 	if (lack_of_room(queue)) {
 		reap(cq, U32_MAX);
-		if (lack_of_room(queue))
-			return lack_of_room(queue);
+		ret = lack_of_room(queue);
+		if (ret)
+			return ret;
 	}
 
 	slot = list_first_entry(&cq->free, struct share_slot, node);
@@ -129,13 +149,21 @@ int annex_share_take_slot(struct share_queue *queue, const struct ib_ushare_wc *
 	return 0;
 }
 
-/* For a request that the driver did not take. */
+/*
+ * Frees the slot of a request that the driver did not take. The caller still
+ * holds the CQ's lock.
+ */
 void annex_share_return_slot(struct share_queue *queue, u64 cookie)
 {
 	retire(queue->cq, slot_of(queue->cq, cookie), false);
 }
 
-/* Comes before the queue is destroyed, at which mlx5 drops its completions. */
+/*
+ * Refuses further posts, and collects the completions so far. Call this before
+ * destroying the QP or SRQ, because mlx5 drops its completions then. For a QP,
+ * pass it as @dying and hold the group's qp_teardown until after
+ * annex_share_queue_flush().
+ */
 void annex_share_queue_shut(struct share_queue *queue, const struct ib_qp *dying)
 {
 	struct share_cq *cq = queue->cq;
@@ -150,7 +178,10 @@ void annex_share_queue_shut(struct share_queue *queue, const struct ib_qp *dying
 	mutex_unlock(&cq->lock);
 }
 
-/* Comes after it. Whatever the driver has not completed by now, it never will. */
+/*
+ * Completes all that is still posted as flushed. Call this after destroying the
+ * QP or SRQ: whatever the driver has not completed by then, it never will.
+ */
 void annex_share_queue_flush(struct share_queue *queue)
 {
 	struct share_cq *cq = queue->cq;
@@ -190,6 +221,7 @@ static int deliver(struct share_cq *cq, struct ib_ushare_wc __user *wcs, u32 cou
 	return done ?: ret;
 }
 
+/* Handles IB_USHARE_POLL_CQ. Returns the number of completions, or a negative errno. */
 int annex_share_poll_cq(struct annex_call *call)
 {
 	struct ib_ushare_batch *batch = annex_args(call);
@@ -203,6 +235,7 @@ int annex_share_poll_cq(struct annex_call *call)
 	if (!cq)
 		return -ENOENT;
 
+	/* deliver() cannot fault under its lock, so clear_user() brings the first page in. */
 	do {
 		ret = deliver(cq, wcs, batch->count);
 	} while (ret == -EFAULT && !fatal_signal_pending(current) &&
@@ -302,12 +335,14 @@ static int create_cq(struct annex_call *call)
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	ret = start_cq(cq, args->depth);
-	if (!ret)
-		return annex_share_publish(&cq->object);
-	annex_share_abandon(&cq->object);
-	return ret;
+	if (ret) {
+		annex_share_abandon(&cq->object);
+		return ret;
+	}
+	return annex_share_publish(&cq->object);
 }
 
+/* Handles IB_USHARE_CREATE_CQ. Returns the new CQ's ID, or a negative errno. */
 int annex_share_create_cq(struct annex_call *call)
 {
 	struct ib_ushare_create_queue *args = annex_args(call);

@@ -3,7 +3,7 @@
  * The feature's switch, and the drivers that may host a group. A kernel PD is
  * unsafe on some whatever we do: hfi1 and qib take rkey 0 for any kernel
  * address, and irdma needs udata. So a driver is listed only after its source
- * has been read against what post.c and modify.c let through.
+ * has been read against what post.c, modify.c and qp_state.c let through.
  */
 #include <linux/moduleparam.h>
 #include <linux/sizes.h>
@@ -41,12 +41,18 @@ static enum ib_ushare_absence describe_driver(struct ib_device *ibdev,
 	case RDMA_DRIVER_MLX5:
 		/* Its kernel QPs have no atomics. */
 		query->out_caps = IB_USHARE_CAP_IMMEDIATE | IB_USHARE_CAP_MODIFY_QP;
-		return READ_ONCE(share_mlx5) ? IB_USHARE_PRESENT : IB_USHARE_ABSENT_OPT_IN;
+		if (READ_ONCE(share_mlx5))
+			return IB_USHARE_PRESENT;
+		return IB_USHARE_ABSENT_OPT_IN;
 	default:
 		return IB_USHARE_ABSENT_DRIVER;
 	}
 }
 
+/*
+ * Fills in all of @query but its size. out_absence is 0 if @ibdev may host a
+ * group, and otherwise says why not. The caller has entered the device.
+ */
 void annex_share_describe_device(struct ib_device *ibdev, struct ib_ushare_query_sharing *query)
 {
 	const struct ib_device_attr *attr = &ibdev->attrs;
@@ -64,11 +70,18 @@ void annex_share_describe_device(struct ib_device *ibdev, struct ib_ushare_query
 		.out_max_user_objects = annex_limit(ANNEX_OBJECTS),
 		.out_max_user_queue_entries = annex_limit(ANNEX_QUEUE_ENTRIES),
 	};
-	query->out_absence = enabled ? describe_driver(ibdev, query) :
-				       IB_USHARE_ABSENT_SWITCHED_OFF;
-	query->out_caps = query->out_absence ? 0 : query->out_caps | IB_USHARE_CAP_GROUPS;
+	if (enabled)
+		query->out_absence = describe_driver(ibdev, query);
+	else
+		query->out_absence = IB_USHARE_ABSENT_SWITCHED_OFF;
+
+	if (query->out_absence)
+		query->out_caps = 0;
+	else
+		query->out_caps |= IB_USHARE_CAP_GROUPS;
 }
 
+/* Tells whether a device may host groups, and with which limits. */
 int annex_share_query_device(struct annex_call *call)
 {
 	struct ib_ushare_query_sharing *query = annex_args(call);

@@ -20,7 +20,10 @@
 
 static const struct file_operations member_fops;
 
-/* The caller holds @qp, and so its PD. */
+/*
+ * Returns whether @filp is a member of the group that has @qp. @filp may be any
+ * file. The caller holds @qp, and so its PD.
+ */
 bool annex_share_owns_qp(struct file *filp, struct ib_qp *qp)
 {
 	struct share_member *member = filp->private_data;
@@ -79,10 +82,14 @@ static int join(struct annex_call *call)
 {
 	struct ib_ushare_command *args = annex_args(call);
 	struct share_group *group = share_group_of(call);
+	int ret;
 
 	if (args->id || args->reserved)
 		return -EINVAL;
-	return annex_share_add_member(group) ?: open_member(group);
+	ret = annex_share_add_member(group);
+	if (ret)
+		return ret;
+	return open_member(group);
 }
 
 #define COMMAND(name, handler, type, last, flags) \
@@ -166,6 +173,7 @@ static const struct file_operations member_fops = {
 	.poll = member_poll,
 };
 
+/* Handles IB_ANNEX_OPEN_GROUP. Returns a new member's descriptor, or a negative errno. */
 int annex_share_open_group(struct annex_call *call)
 {
 	struct share_group *group = annex_share_find_group(annex_args(call));

@@ -18,11 +18,17 @@ static void free_group(struct kref *ref)
 	kfree(group);
 }
 
+/* Drops a reference. The last one frees only memory: registry.c has ended the group by then. */
 void annex_share_group_put(struct share_group *group)
 {
 	kref_put(&group->ref, free_group);
 }
 
+/*
+ * Keeps the group's device from being removed, until the caller passes the
+ * result to annex_device_leave(). Returns ERR_PTR(-ENODEV) if the device has
+ * gone.
+ */
 struct annex_device *annex_share_enter(struct share_group *group)
 {
 	struct annex_device *device = annex_device_enter(group->limits.device_index);

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Listeners, and their requests. A request waits in its listener until a member takes it. */
+/*
+ * Listeners, and their requests. A request waits in its listener until a member
+ * takes it. Only then does it become an object with an ID, which is accepted,
+ * destroyed, or rejected when that member leaves.
+ */
 #include <linux/nsproxy.h>
 #include <linux/slab.h>
 #include <rdma/ib_cm.h>
@@ -89,7 +93,10 @@ static void stop_listener(struct share_object *object)
 	struct waiting_request *request;
 
 	rdma_destroy_id(listener->cm);
-	while ((request = take_oldest(listener))) {
+	for (;;) {
+		request = take_oldest(listener);
+		if (!request)
+			break;
 		rdma_destroy_id(request->cm);
 		kfree(request);
 	}
@@ -166,6 +173,7 @@ err_abandon:
 	return ret;
 }
 
+/* Handles IB_USHARE_LISTEN. Returns the new listener's ID, or a negative errno. */
 int annex_share_listen(struct annex_call *call)
 {
 	struct ib_ushare_listen *args = annex_args(call);
@@ -217,19 +225,28 @@ static int take_request(struct annex_call *call)
 	listener = annex_share_get(share_group_of(call), args->id, IB_USHARE_LISTENER);
 	if (!listener)
 		return -ENOENT;
-	ret = has_requests(&listener->object) ? take_from(call, listener) : -EAGAIN;
+	if (has_requests(&listener->object))
+		ret = take_from(call, listener);
+	else
+		ret = -EAGAIN;
 	annex_share_put(&listener->object);
 	return ret;
 }
 
+/* Handles IB_USHARE_TAKE_REQUEST. Returns the oldest request's new ID, or -EAGAIN if none waits. */
 int annex_share_take_request(struct annex_call *call)
 {
 	struct ib_ushare_command *args = annex_args(call);
 
-	return args->reserved ? -EINVAL : annex_share_on_device(call, take_request);
+	if (args->reserved)
+		return -EINVAL;
+	return annex_share_on_device(call, take_request);
 }
 
-/* The caller takes over its rdma_cm_id, and discards it. */
+/*
+ * Hides request @id and returns it, or NULL if there is none. The caller takes
+ * over its rdma_cm_id, and must pass the request to annex_share_discard().
+ */
 struct share_request *annex_share_claim_request(struct share_group *group, u32 id)
 {
 	struct share_object *object;
@@ -239,9 +256,15 @@ struct share_request *annex_share_claim_request(struct share_group *group, u32 i
 	if (object && (object->ops != &request_ops || annex_share_claim(object)))
 		object = NULL;
 	mutex_unlock(&group->lock);
-	return object ? container_of(object, struct share_request, object) : NULL;
+	if (!object)
+		return NULL;
+	return container_of(object, struct share_request, object);
 }
 
+/*
+ * Rejects the requests that @member has taken and nobody has answered. The
+ * caller holds the group's shutdown mutex and its lock.
+ */
 void annex_share_reject_requests_of(struct share_member *member)
 {
 	struct share_group *group = member->object.group;

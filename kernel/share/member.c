@@ -36,6 +36,10 @@ static const struct share_ops member_ops = {
 	.free = free_member,
 };
 
+/*
+ * Makes a member with the calling process's rights. The caller must publish or
+ * discard it. Returns an ERR_PTR if memory is short or a limit is reached.
+ */
 struct share_member *annex_share_create_member(struct share_group *group)
 {
 	struct annex_file *rights = annex_file_create();
@@ -60,6 +64,7 @@ struct share_member *annex_share_create_member(struct share_group *group)
 	return member;
 }
 
+/* Queues @event for every member. It does not sleep; a member with a full queue loses the event. */
 void annex_share_announce(struct share_group *group, struct ib_ushare_event event)
 {
 	struct share_member *member;
@@ -70,6 +75,7 @@ void annex_share_announce(struct share_group *group, struct ib_ushare_event even
 	spin_unlock(&group->members_lock);
 }
 
+/* Ends every member's events: a read gives what is left, and then ENODEV. */
 void annex_share_shut_members(struct share_group *group)
 {
 	struct share_member *member;
@@ -80,6 +86,7 @@ void annex_share_shut_members(struct share_group *group)
 	spin_unlock(&group->members_lock);
 }
 
+/* Returns whether a member of @group is charged to @account at this moment. */
 bool annex_share_has_member(struct share_group *group, struct annex_account *account)
 {
 	struct share_member *member;
@@ -92,6 +99,7 @@ bool annex_share_has_member(struct share_group *group, struct annex_account *acc
 	return found;
 }
 
+/* Runs @command with the group's device entered. Returns its result, or -ENODEV. */
 int annex_share_on_device(struct annex_call *call, int (*command)(struct annex_call *call))
 {
 	struct annex_device *device = annex_share_enter(share_group_of(call));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Changes of a QP's state. Only uverbs checks these fields for the drivers. */
+/* Connects a QP by hand: a member gives the attributes of each state, as with ibv_modify_qp(). */
 #include <linux/nsproxy.h>
 #include <rdma/ib_cache.h>
 
@@ -77,9 +77,10 @@ static int apply(struct share_qp *qp, struct ib_qp_attr *attr, int mask)
 	if (qp->state != IB_USHARE_CLOSED &&
 	    ib_modify_qp_is_ok(qp->verbs_state, attr->qp_state, IB_QPT_RC, mask))
 		ret = annex_share_move_qp(qp, attr, mask);
-	if (!ret && attr->qp_state != IB_QPS_INIT)
-		WRITE_ONCE(qp->state,
-			   attr->qp_state == IB_QPS_RTS ? IB_USHARE_READY : IB_USHARE_CONNECTING);
+	if (!ret && attr->qp_state == IB_QPS_RTS)
+		WRITE_ONCE(qp->state, IB_USHARE_READY);
+	else if (!ret && attr->qp_state != IB_QPS_INIT)
+		WRITE_ONCE(qp->state, IB_USHARE_CONNECTING);
 	mutex_unlock(&qp->state_lock);
 	wake_up_interruptible_all(&qp->object.wait);
 	return ret;
@@ -100,14 +101,17 @@ static int modify(struct share_qp *qp, void *data)
 	if (from->qp_state < IB_QPS_INIT || from->qp_state > IB_QPS_RTS)
 		return -EINVAL;
 
-	ret = mask & IB_QP_AV ? import_address(qp->ibqp->device, &attr.ah_attr, &from->ah_attr) : 0;
-	if (ret)
-		return ret;
+	if (mask & IB_QP_AV) {
+		ret = import_address(qp->ibqp->device, &attr.ah_attr, &from->ah_attr);
+		if (ret)
+			return ret;
+	}
 	ret = apply(qp, &attr, mask);
 	rdma_destroy_ah_attr(&attr.ah_attr);
 	return ret;
 }
 
+/* Handles IB_USHARE_MODIFY_QP. A QP that rdma_cm has connected is refused with -EISCONN. */
 int annex_share_modify_qp(struct annex_call *call)
 {
 	struct ib_ushare_modify_qp *args = annex_args(call);

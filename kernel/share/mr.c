@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
+ * An MR is either pinned memory of a member, or a region of I/O memory.
+ *
  * Work requests hold no reference on their MRs. As in verbs, one whose MR has
  * gone fails in the driver: the PD holds only the group's own MRs, so a stale
  * key can reach nothing else.
@@ -131,18 +133,20 @@ static int reg_pinned(struct annex_call *call)
 {
 	struct ib_ushare_reg_mr *args = annex_args(call);
 	struct share_mr *mr = new_mr(call, &pinned_ops);
-	int ret;
+	int ret = 0;
 
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
 
-	ret = args->flags & IB_USHARE_MR_BUFFER ? hold_buffer(mr, args->buffer_fd) : 0;
+	if (args->flags & IB_USHARE_MR_BUFFER)
+		ret = hold_buffer(mr, args->buffer_fd);
 	if (!ret)
 		ret = pin(mr);
-	if (!ret)
-		return annex_share_publish(&mr->object);
-	annex_share_abandon(&mr->object);
-	return ret;
+	if (ret) {
+		annex_share_abandon(&mr->object);
+		return ret;
+	}
+	return annex_share_publish(&mr->object);
 }
 
 static void region_revoked(void *owner)
@@ -200,9 +204,12 @@ static int check_request(struct share_group *group, const struct ib_ushare_reg_m
 		return -EINVAL;
 	if (args->length > group->limits.out_max_mr_length - offset_in_page(args->addr))
 		return -EFBIG;
-	return args->addr > ULONG_MAX - PAGE_SIZE - args->length ? -EOVERFLOW : 0;
+	if (args->addr > ULONG_MAX - PAGE_SIZE - args->length)
+		return -EOVERFLOW;
+	return 0;
 }
 
+/* Handles IB_USHARE_REG_MR. Returns the new MR's ID, or a negative errno. */
 int annex_share_reg_mr(struct annex_call *call)
 {
 	struct ib_ushare_reg_mr *args = annex_args(call);
@@ -210,6 +217,7 @@ int annex_share_reg_mr(struct annex_call *call)
 
 	if (ret)
 		return ret;
-	return args->flags & IB_USHARE_MR_IO ? reg_io(call) :
-					       annex_share_on_device(call, reg_pinned);
+	if (args->flags & IB_USHARE_MR_IO)
+		return reg_io(call);
+	return annex_share_on_device(call, reg_pinned);
 }

@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* What all objects have in common: an ID, charges and references. */
+/*
+ * What all objects have in common: an ID, charges and references.
+ *
+ * An object is allocated with its ID reserved, and is then either published or
+ * abandoned. A published object ends by being claimed, stopped and discarded,
+ * in that order. A *reference* keeps only its memory. A *use*, which a QP or an
+ * SRQ has on the queues that it needs, also keeps it from being claimed.
+ */
 #include <linux/slab.h>
 
 #include "share/object.h"
@@ -28,7 +35,12 @@ static void uncharge_cgroup(struct share_object *object)
 		annex_cgroup_uncharge(object->cgroup, object->group->ibdev);
 }
 
-/* Reserves its ID. For an HCA object the caller has entered the device. */
+/*
+ * Allocates a zeroed object of @size bytes, reserves its ID, and charges it and
+ * its @queue_entries to @account. For an HCA object the caller has entered the
+ * device. The caller must publish or abandon the result. Returns an ERR_PTR if
+ * memory is short or a limit is reached.
+ */
 void *annex_share_alloc(struct share_group *group, struct annex_account *account,
 			const struct share_ops *ops, size_t size, u32 queue_entries)
 {
@@ -46,9 +58,11 @@ void *annex_share_alloc(struct share_group *group, struct annex_account *account
 	ret = charge(object);
 	if (ret)
 		goto err_free;
-	ret = ops->is_hca_object ? annex_cgroup_charge(&object->cgroup, group->ibdev) : 0;
-	if (ret)
-		goto err_uncharge;
+	if (ops->is_hca_object) {
+		ret = annex_cgroup_charge(&object->cgroup, group->ibdev);
+		if (ret)
+			goto err_uncharge;
+	}
 	ret = xa_alloc_cyclic(&group->objects, &object->id, NULL, xa_limit_31b, &group->next_id,
 			      GFP_KERNEL);
 	if (ret < 0)
@@ -69,7 +83,7 @@ err_free:
 	return ERR_PTR(ret);
 }
 
-/* The same, for the member that makes @call. */
+/* Calls annex_share_alloc() for the member that makes @call, and notes it as the creator. */
 void *annex_share_new(struct annex_call *call, const struct share_ops *ops, size_t size, u64 tag,
 		      u32 queue_entries)
 {
@@ -83,7 +97,10 @@ void *annex_share_new(struct annex_call *call, const struct share_ops *ops, size
 	return object;
 }
 
-/* Returns the ID, and takes over the caller's reference. */
+/*
+ * Makes the object findable, and returns its ID. The table takes over the
+ * caller's reference, so another member may destroy the object at once.
+ */
 int annex_share_publish(struct share_object *object)
 {
 	u32 id = object->id;
@@ -105,11 +122,17 @@ static void free_object(struct kref *ref)
 	kfree_rcu(object, rcu);
 }
 
+/* Drops a reference. It may sleep, since the last one calls ops->free(). */
 void annex_share_put(struct share_object *object)
 {
 	kref_put(&object->ref, free_object);
 }
 
+/*
+ * Releases what the object has on the device, and wakes its waiters. Call it
+ * once, when nobody else can end the object: after a claim, or while the group
+ * dies.
+ */
 void annex_share_stop(struct share_object *object)
 {
 	WRITE_ONCE(object->stopped, true);
@@ -126,27 +149,35 @@ void annex_share_discard(struct share_object *object)
 	annex_share_put(object);
 }
 
-/* Undoes annex_share_alloc(). */
+/* Undoes annex_share_alloc() for an object that was never published. */
 void annex_share_abandon(struct share_object *object)
 {
 	uncharge_cgroup(object);
 	annex_share_discard(object);
 }
 
-/* @type 0 is any. */
+/*
+ * Returns the published object @id with a reference, for annex_share_put().
+ * Returns NULL if there is none of that @type. A @type of 0 matches any.
+ */
 void *annex_share_get(struct share_group *group, u32 id, enum ib_ushare_type type)
 {
 	struct share_object *object;
 
 	rcu_read_lock();
 	object = xa_load(&group->objects, id);
-	if (object && ((type && object->ops->type != type) || !kref_get_unless_zero(&object->ref)))
+	if (object && type && object->ops->type != type)
+		object = NULL;
+	if (object && !kref_get_unless_zero(&object->ref))
 		object = NULL;
 	rcu_read_unlock();
 	return object;
 }
 
-/* As annex_share_get(), and keeps it from being destroyed until its users are lowered. */
+/*
+ * As annex_share_get(), but the object also cannot be destroyed until
+ * annex_share_stop_using(). It takes the group's lock.
+ */
 void *annex_share_use(struct share_group *group, u32 id, enum ib_ushare_type type)
 {
 	struct share_object *object;
@@ -159,20 +190,25 @@ void *annex_share_use(struct share_group *group, u32 id, enum ib_ushare_type typ
 	return object;
 }
 
-/* These two undo annex_share_use(), and take NULL. Each object comes first in its struct. */
+/* Ends the use that annex_share_use() began, but keeps its reference. @used may be NULL. */
 void annex_share_stop_using(void *used)
 {
 	if (used)
 		atomic_dec(&((struct share_object *)used)->users);
 }
 
+/* Drops the reference that annex_share_use() took. @used may be NULL. */
 void annex_share_put_used(void *used)
 {
 	if (used)
 		annex_share_put(used);
 }
 
-/* Hides the object. It is then the caller's to stop and discard. */
+/*
+ * Hides the object, which is then the caller's to stop and discard. The caller
+ * holds the group's lock. Returns -ENOENT if somebody else has claimed it, and
+ * -EBUSY if it is in use.
+ */
 int annex_share_claim(struct share_object *object)
 {
 	struct xarray *objects = &object->group->objects;

@@ -2,6 +2,7 @@
 /* Addresses, and what rdma_cm tells of the far end of a connection. */
 #include "share/peer.h"
 
+/* Returns whether @address is of a family that may be passed to rdma_cm. */
 bool annex_share_address_is_valid(const struct ib_ushare_address *address)
 {
 	return address->family == AF_INET || address->family == AF_INET6;
@@ -9,12 +10,15 @@ bool annex_share_address_is_valid(const struct ib_ushare_address *address)
 
 static void note_address(struct ib_ushare_address *to, const struct sockaddr_storage *from)
 {
+	size_t size = offsetofend(struct sockaddr_in, sin_addr);
+
+	if (from->ss_family == AF_INET6)
+		size = sizeof(struct sockaddr_in6);
 	memset(to, 0, sizeof(*to));
-	memcpy(to, from,
-	       from->ss_family == AF_INET6 ? sizeof(struct sockaddr_in6) :
-					     offsetofend(struct sockaddr_in, sin_addr));
+	memcpy(to, from, size);
 }
 
+/* Copies what an event of @cm tells into @peer. Call it from @cm's event handler. */
 void annex_share_note_peer(struct share_peer *peer, struct rdma_cm_id *cm,
 			   const struct rdma_conn_param *param)
 {

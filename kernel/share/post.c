@@ -93,7 +93,8 @@ static int add_sges(struct chunk *chunk, const struct ib_ushare_wr *wr, bool wri
 	rcu_read_lock();
 	for (i = 0; !ret && i < wr->num_sge; i++) {
 		ret = translate_sge(chunk->group, &given[i], &chunk->sges[chunk->nr_sges], writing);
-		chunk->nr_sges += !!given[i].length;
+		if (given[i].length)
+			chunk->nr_sges++;
 		total += given[i].length;
 	}
 	rcu_read_unlock();
@@ -108,7 +109,9 @@ static int check_read(struct chunk *chunk, const struct ib_send_wr *send)
 
 	if (send->num_sge > chunk->group->limits.out_max_read_sge || (iwarp && !send->num_sge))
 		return -EINVAL;
-	return iwarp && send->send_flags & IB_SEND_FENCE ? -EOPNOTSUPP : 0;
+	if (iwarp && send->send_flags & IB_SEND_FENCE)
+		return -EOPNOTSUPP;
+	return 0;
 }
 
 static int add_target(struct chunk *chunk, struct work *work, const struct ib_ushare_wr *wr)
@@ -128,7 +131,9 @@ static int add_target(struct chunk *chunk, struct work *work, const struct ib_us
 
 	work->rdma.remote_addr = wr->remote_addr;
 	work->rdma.rkey = wr->rkey;
-	return work->wc_opcode == IB_WC_RDMA_READ ? check_read(chunk, &work->send) : 0;
+	if (work->wc_opcode == IB_WC_RDMA_READ)
+		return check_read(chunk, &work->send);
+	return 0;
 }
 
 static int build_send(struct chunk *chunk, struct work *work, const struct ib_ushare_wr *wr)
@@ -152,11 +157,13 @@ static int build_send(struct chunk *chunk, struct work *work, const struct ib_us
 		.sg_list = &chunk->sges[first],
 		.num_sge = chunk->nr_sges - first,
 		.opcode = wr->opcode,
-		.send_flags = IB_SEND_SIGNALED |
-			      (wr->send_flags & IB_USHARE_FENCE ? IB_SEND_FENCE : 0) |
-			      (wr->send_flags & IB_USHARE_SOLICITED ? IB_SEND_SOLICITED : 0),
+		.send_flags = IB_SEND_SIGNALED,
 		.ex.imm_data = wr->imm_data,
 	};
+	if (wr->send_flags & IB_USHARE_FENCE)
+		work->send.send_flags |= IB_SEND_FENCE;
+	if (wr->send_flags & IB_USHARE_SOLICITED)
+		work->send.send_flags |= IB_SEND_SOLICITED;
 	return add_target(chunk, work, wr);
 }
 
@@ -190,7 +197,10 @@ static int build(struct chunk *chunk, const struct ib_ushare_wr __user *wrs, u32
 			break;
 
 		work->wr_id = wr.wr_id;
-		ret = chunk->sending ? build_send(chunk, work, &wr) : build_recv(chunk, work, &wr);
+		if (chunk->sending)
+			ret = build_send(chunk, work, &wr);
+		else
+			ret = build_recv(chunk, work, &wr);
 		if (ret)
 			return ret;
 	}
@@ -205,7 +215,9 @@ static int check_open(struct chunk *chunk)
 		return -ENOENT;
 	if (chunk->qp && READ_ONCE(chunk->qp->state) == IB_USHARE_CLOSED)
 		return -ENOTCONN;
-	return chunk->sending && READ_ONCE(chunk->qp->verbs_state) != IB_QPS_RTS ? -ENOTCONN : 0;
+	if (chunk->sending && READ_ONCE(chunk->qp->verbs_state) != IB_QPS_RTS)
+		return -ENOTCONN;
+	return 0;
 }
 
 /* Shortens the chunk to what has room, and links that. Both kinds of request start alike. */
@@ -237,7 +249,7 @@ static int hand_over(struct chunk *chunk)
 {
 	const struct ib_send_wr *bad_send = NULL;
 	const struct ib_recv_wr *bad_recv = NULL;
-	const struct work *refused;
+	const struct work *refused = NULL;
 	int ret;
 
 	if (chunk->sending)
@@ -249,15 +261,20 @@ static int hand_over(struct chunk *chunk)
 	if (!ret)
 		return 0;
 
-	refused = bad_send ? (const void *)bad_send : bad_recv;
+	if (bad_send)
+		refused = container_of(bad_send, struct work, send);
+	else if (bad_recv)
+		refused = container_of(bad_recv, struct work, recv);
 	if (!refused) {
 		/* siw has queued them, and cannot start them. They will be flushed. */
 		if (chunk->qp)
 			annex_share_close_qp_later(chunk->qp);
 		return 0;
 	}
-	while (&chunk->works[chunk->count] > refused)
-		annex_share_return_slot(chunk->queue, chunk->works[--chunk->count].recv.wr_id);
+	while (&chunk->works[chunk->count] > refused) {
+		chunk->count--;
+		annex_share_return_slot(chunk->queue, chunk->works[chunk->count].recv.wr_id);
+	}
 	return ret;
 }
 
@@ -295,12 +312,16 @@ static int post_all(struct chunk *chunk, const struct ib_ushare_batch *batch)
 
 	for (;;) {
 		invalid = build(chunk, wrs + done, batch->count - done);
-		ret = submit(chunk) ?: invalid;
+		ret = submit(chunk);
+		if (!ret)
+			ret = invalid;
 		done += chunk->count;
-		if (is_changing_state(chunk, ret) && waits++ < MAX_STATE_WAITS)
+		if (is_changing_state(chunk, ret) && waits < MAX_STATE_WAITS) {
+			waits++;
 			usleep_range(1000, 2000);
-		else if (ret || done == batch->count)
+		} else if (ret || done == batch->count) {
 			return done ?: ret;
+		}
 		cond_resched();
 	}
 }
@@ -321,6 +342,11 @@ static int choose_queue(struct chunk *chunk, struct share_object *object)
 	return chunk->queue->depth ? 0 : -EINVAL;
 }
 
+/*
+ * Handles IB_USHARE_POST_SEND and IB_USHARE_POST_RECV. Returns the number of
+ * requests posted, which may be short. It returns an error only if the first
+ * request fails.
+ */
 int annex_share_post(struct annex_call *call)
 {
 	struct ib_ushare_batch *batch = annex_args(call);
@@ -337,7 +363,9 @@ int annex_share_post(struct annex_call *call)
 	chunk.group = member->group;
 	chunk.member = member->id;
 	chunk.sending = call->number == IB_USHARE_POST_SEND;
-	ret = choose_queue(&chunk, object) ?: post_all(&chunk, batch);
+	ret = choose_queue(&chunk, object);
+	if (!ret)
+		ret = post_all(&chunk, batch);
 	annex_share_put(object);
 	return ret;
 }

@@ -30,7 +30,7 @@ static void release_queues(struct share_qp *qp)
 	annex_share_stop_using(qp->send.cq);
 }
 
-/* A connect on siw can hold the lock for minutes. */
+/* A connect on siw can hold the control lock for minutes, so a destroy does not wait for it. */
 static bool try_close_qp(struct share_object *object)
 {
 	struct share_qp *qp = to_qp(object);
@@ -119,14 +119,17 @@ static int attach_queues(struct share_qp *qp, const struct ib_ushare_create_queu
 	annex_share_queue_init(&qp->recv, &qp->object,
 			       annex_share_use(group, args->recv_cq, IB_USHARE_CQ),
 			       args->recv_depth, args->max_sge);
-	qp->srq = args->srq ? annex_share_use(group, args->srq, IB_USHARE_SRQ) : NULL;
+	if (args->srq)
+		qp->srq = annex_share_use(group, args->srq, IB_USHARE_SRQ);
 
 	if (!qp->send.cq || !qp->recv.cq || (args->srq && !qp->srq))
 		return -ENOENT;
-	return qp->srq && qp->srq->queue.cq != qp->recv.cq ? -EINVAL : 0;
+	if (qp->srq && qp->srq->queue.cq != qp->recv.cq)
+		return -EINVAL;
+	return 0;
 }
 
-/* It starts in INIT, so that it takes receives. */
+/* The QP starts in INIT, so that it takes receives before it is connected. */
 static int start_qp(struct share_qp *qp)
 {
 	struct share_group *group = qp->object.group;
@@ -183,15 +186,18 @@ static int create_qp(struct annex_call *call)
 	init_completion(&qp->resolved);
 	INIT_WORK(&qp->failure_work, close_failed);
 	qp->state = IB_USHARE_IDLE;
-	ret = attach_queues(qp, args) ?: start_qp(qp);
+	ret = attach_queues(qp, args);
 	if (!ret)
-		return annex_share_publish(&qp->object);
-
-	release_queues(qp);
-	annex_share_abandon(&qp->object);
-	return ret;
+		ret = start_qp(qp);
+	if (ret) {
+		release_queues(qp);
+		annex_share_abandon(&qp->object);
+		return ret;
+	}
+	return annex_share_publish(&qp->object);
 }
 
+/* Handles IB_USHARE_CREATE_QP. Returns the new QP's ID, or a negative errno. */
 int annex_share_create_qp(struct annex_call *call)
 {
 	const struct ib_ushare_query_sharing *limits = &share_group_of(call)->limits;

@@ -1,8 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* A QP's state, and the lock that commands hold to change it. */
+/*
+ * A QP's state, and the lock that commands hold to change it.
+ *
+ * A QP has two states. Members see qp->state, which goes from IDLE through
+ * CONNECTING to READY, and from any of them to CLOSED, where it stays.
+ * qp->verbs_state follows the state of the QP on the device.
+ */
 #include "share/member.h"
 #include "share/qp_state.h"
 
+/* Only uverbs checks these fields for the drivers, so a kernel caller has to do it itself. */
 static bool fields_are_valid(struct ib_qp *ibqp, const struct ib_qp_attr *attr, int mask)
 {
 	struct ib_device *ibdev = ibqp->device;
@@ -22,7 +29,12 @@ static bool fields_are_valid(struct ib_qp *ibqp, const struct ib_qp_attr *attr, 
 	       attr->rnr_retry <= 7;
 }
 
-/* The attributes come from a member or, through rdma_cm, from the peer. */
+/*
+ * Modifies the QP on the device. The caller holds state_lock. The attributes
+ * come from a member or, through rdma_cm, from the peer, so they are checked
+ * here. Returns 0, -EINVAL for a field that is out of range, or the driver's
+ * error.
+ */
 int annex_share_move_qp(struct share_qp *qp, struct ib_qp_attr *attr, int mask)
 {
 	int ret;
@@ -39,7 +51,11 @@ int annex_share_move_qp(struct share_qp *qp, struct ib_qp_attr *attr, int mask)
 	return ret;
 }
 
-/* A QP connects once. @error is an errno, or 0 for an orderly end. */
+/*
+ * Moves the QP to the error state for good, and tells the members. @error is a
+ * positive errno, or 0 for an orderly end. Only the first call has an effect.
+ * It takes state_lock.
+ */
 void annex_share_close_qp(struct share_qp *qp, int error)
 {
 	struct ib_ushare_event event = { IB_USHARE_EVENT_CLOSED, qp->object.id, 0, error };
@@ -57,13 +73,21 @@ void annex_share_close_qp(struct share_qp *qp, int error)
 	wake_up_interruptible_all(&qp->object.wait);
 }
 
-/* From any context, until ibqp is destroyed. */
+/*
+ * Has a worker close the QP with ECONNABORTED. It may be called in any context,
+ * until ibqp is destroyed.
+ */
 void annex_share_close_qp_later(struct share_qp *qp)
 {
 	if (READ_ONCE(qp->state) != IB_USHARE_CLOSED)
 		queue_work(system_long_wq, &qp->failure_work);
 }
 
+/*
+ * Destroys the QP's rdma_cm_id, if it has one. The caller holds the control
+ * lock. This waits for the event handler, so the caller must not hold
+ * state_lock.
+ */
 void annex_share_end_connection(struct share_qp *qp)
 {
 	lockdep_assert_held(&qp->control);
@@ -73,7 +97,11 @@ void annex_share_end_connection(struct share_qp *qp)
 	qp->cm = NULL;
 }
 
-/* Runs @command on the device, with the QP's control lock. */
+/*
+ * Runs @command on QP @id, with the device entered and the QP's control lock
+ * held. Returns its result, -ENODEV, -ENOENT if there is no such QP, or -EBUSY
+ * if another command has the lock.
+ */
 int annex_share_control_qp(struct annex_call *call, u32 id,
 			   int (*command)(struct share_qp *qp, void *data), void *data)
 {
@@ -90,7 +118,10 @@ int annex_share_control_qp(struct annex_call *call, u32 id,
 	/* Waiting in line behind slow commands would hold up the device's removal. */
 	ret = -EBUSY;
 	if (mutex_trylock(&qp->control)) {
-		ret = READ_ONCE(qp->object.stopped) ? -ENOENT : command(qp, data);
+		if (READ_ONCE(qp->object.stopped))
+			ret = -ENOENT;
+		else
+			ret = command(qp, data);
 		mutex_unlock(&qp->control);
 	}
 	annex_share_put(&qp->object);

@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The life of a group, and finding one by its file. */
+/*
+ * The life of a group, and finding one by its file.
+ *
+ * A group lives for as long as it has members. Its *name* is the inode of a
+ * file, by which others can join it. It *dies* when its device is removed or
+ * its last member leaves: all its objects are then stopped, but they are
+ * discarded only in the second case.
+ */
 #include <linux/file.h>
 #include <linux/hashtable.h>
 #include <linux/magic.h>
@@ -62,12 +69,16 @@ static void shut_down(struct share_group *group)
 	mutex_unlock(&group->shutdown);
 }
 
+/* Kills the groups on @device, which no command is using any more. It does not wait for members. */
 void annex_share_remove_device(struct annex_device *device)
 {
 	struct share_group *group;
 	unsigned long id;
 
-	for (id = 0; (group = get_next(&id)); id++) {
+	for (id = 0;; id++) {
+		group = get_next(&id);
+		if (!group)
+			break;
 		if (group->ibdev == device->ibdev) {
 			/* The file is free to name a new group. */
 			mutex_lock(&groups_lock);
@@ -109,7 +120,11 @@ static int count_member(struct share_group *group)
 	return 0;
 }
 
-/* The caller is a member already. */
+/*
+ * Counts one more member, for annex_share_drop_member() to undo. The caller is
+ * a member already, which keeps the group alive. Returns -EDQUOT if the group
+ * is full.
+ */
 int annex_share_add_member(struct share_group *group)
 {
 	int ret;
@@ -120,12 +135,17 @@ int annex_share_add_member(struct share_group *group)
 	return ret;
 }
 
+/*
+ * Counts one member less. The last one destroys the group, so the caller holds
+ * none of its locks and must not use it afterwards.
+ */
 void annex_share_drop_member(struct share_group *group)
 {
 	bool last;
 
 	mutex_lock(&groups_lock);
-	last = !--group->nr_members;
+	group->nr_members--;
+	last = !group->nr_members;
 	if (last)
 		hash_del(&group->name_node);
 	mutex_unlock(&groups_lock);
@@ -217,24 +237,34 @@ static struct share_group *named_by(struct file *name)
 	return NULL;
 }
 
+static struct share_group *join_existing(struct share_group *group,
+					 const struct ib_ushare_open_group *args)
+{
+	int ret;
+
+	if (args->flags & IB_USHARE_EXCLUSIVE)
+		return ERR_PTR(-EEXIST);
+	if (args->device_index != IB_ANNEX_NO_DEVICE &&
+	    args->device_index != group->limits.device_index)
+		return ERR_PTR(-EXDEV);
+	ret = count_member(group);
+	if (ret)
+		return ERR_PTR(ret);
+	return group;
+}
+
 /* Counts the caller as a member. */
 static struct share_group *find_or_create(struct ib_ushare_open_group *args, struct file *name)
 {
-	struct share_group *group = name ? named_by(name) : NULL;
+	struct share_group *group = NULL;
 	struct annex_device *device;
 
 	lockdep_assert_held(&groups_lock);
 
-	if (group && args->flags & IB_USHARE_EXCLUSIVE)
-		return ERR_PTR(-EEXIST);
-	if (group && args->device_index != IB_ANNEX_NO_DEVICE &&
-	    args->device_index != group->limits.device_index)
-		return ERR_PTR(-EXDEV);
-	if (group) {
-		int ret = count_member(group);
-
-		return ret ? ERR_PTR(ret) : group;
-	}
+	if (name)
+		group = named_by(name);
+	if (group)
+		return join_existing(group, args);
 	if (!(args->flags & IB_USHARE_CREATE))
 		return ERR_PTR(-ENOENT);
 
@@ -272,14 +302,20 @@ static struct file *get_name(int fd)
 	return ERR_PTR(ret);
 }
 
+/*
+ * Finds or creates the group that @args asks for, and counts the caller as a
+ * member, which annex_share_drop_member() undoes. Returns an ERR_PTR with an
+ * error of IB_ANNEX_OPEN_GROUP otherwise.
+ */
 struct share_group *annex_share_find_group(struct ib_ushare_open_group *args)
 {
 	struct share_group *group;
-	struct file *name;
+	struct file *name = NULL;
 
 	if (!(args->flags & IB_USHARE_CREATE) && (args->flags || args->file_fd == -1))
 		return ERR_PTR(-EINVAL);
-	name = args->file_fd == -1 ? NULL : get_name(args->file_fd);
+	if (args->file_fd != -1)
+		name = get_name(args->file_fd);
 	if (IS_ERR(name))
 		return ERR_CAST(name);
 
@@ -299,6 +335,11 @@ static bool is_visible(struct share_group *group, struct annex_file *file)
 	       (group->account == file->account || annex_share_has_member(group, file->account));
 }
 
+/*
+ * Describes the next object of any group that the caller may see, or returns
+ * -ENOENT. The caller need not be a member, so an MR's key and address are left
+ * out.
+ */
 int annex_share_next(struct annex_call *call)
 {
 	struct ib_ushare_query_object *query = annex_args(call);
@@ -306,14 +347,22 @@ int annex_share_next(struct annex_call *call)
 	int ret = -ENOENT;
 	unsigned long id;
 
-	for (id = query->group_id; ret && (group = get_next(&id)); id++) {
+	for (id = query->group_id; ret; id++) {
+		u32 after = 0;
+
+		group = get_next(&id);
+		if (!group)
+			break;
+		if (id == query->group_id)
+			after = query->id;
 		if (is_visible(group, call->context))
-			ret = annex_share_describe_next(
-				group, id == query->group_id ? query->id : 0, &query->out);
+			ret = annex_share_describe_next(group, after, &query->out);
 		annex_share_group_put(group);
 		cond_resched();
 	}
 	query->out.rkey = 0;
 	query->out.base = 0;
-	return ret ?: annex_reply(call);
+	if (ret)
+		return ret;
+	return annex_reply(call);
 }

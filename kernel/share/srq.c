@@ -59,16 +59,20 @@ static int create_srq(struct annex_call *call)
 
 	cq = annex_share_use(group, args->recv_cq, IB_USHARE_CQ);
 	annex_share_queue_init(&srq->queue, &srq->object, cq, args->depth, args->max_sge);
-	srq->ibsrq = cq ? ib_create_srq(group->pd->ibpd, &attr) : ERR_PTR(-ENOENT);
+	if (cq)
+		srq->ibsrq = ib_create_srq(group->pd->ibpd, &attr);
+	else
+		srq->ibsrq = ERR_PTR(-ENOENT);
 	ret = PTR_ERR_OR_ZERO(srq->ibsrq);
-	if (!ret)
-		return annex_share_publish(&srq->object);
-
-	annex_share_stop_using(cq);
-	annex_share_abandon(&srq->object);
-	return ret;
+	if (ret) {
+		annex_share_stop_using(cq);
+		annex_share_abandon(&srq->object);
+		return ret;
+	}
+	return annex_share_publish(&srq->object);
 }
 
+/* Handles IB_USHARE_CREATE_SRQ. Returns the new SRQ's ID, or a negative errno. */
 int annex_share_create_srq(struct annex_call *call)
 {
 	const struct ib_ushare_query_sharing *limits = &share_group_of(call)->limits;
