@@ -64,15 +64,24 @@ static int add_node(struct annex_device *device)
 	return 0;
 }
 
+/* Gives @device a node if it has the IB CM. A failure is logged, and leaves it without one. */
 void annex_ucm_add_device(struct annex_device *device)
 {
-	int ret = enabled && has_cm(device->ibdev) ? add_node(device) : 0;
+	int ret;
 
+	if (!enabled || !has_cm(device->ibdev))
+		return;
+
+	ret = add_node(device);
 	if (ret)
 		ibdev_warn(device->ibdev, "no ucm node: %d\n", ret);
 }
 
-/* ib_cm registered first, and so is still there. */
+/*
+ * Removes the node, and ends every ib_cm_id on @device. Files stay open, and
+ * their IDs can then only be destroyed. ib_cm registered as a client before us,
+ * and so is still there.
+ */
 void annex_ucm_remove_device(struct annex_device *device)
 {
 	struct ucm_device *ucm = device->ucm;
@@ -93,11 +102,15 @@ void annex_ucm_remove_device(struct annex_device *device)
 	put_device(&ucm->node.dev);
 }
 
+/* Registers the class. Call this before any device is added. */
 int __init annex_ucm_init(void)
 {
-	return enabled ? annex_node_class_register(&ucm_class) : 0;
+	if (!enabled)
+		return 0;
+	return annex_node_class_register(&ucm_class);
 }
 
+/* Undoes annex_ucm_init(), after all devices have been removed. */
 void annex_ucm_exit(void)
 {
 	if (!enabled)

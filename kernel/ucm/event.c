@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* From the CM's callback to the reader. */
+/*
+ * From the CM's callback to the reader.
+ *
+ * Each event is on two lists: its file's chain, in the order of reading, and
+ * its ID's list, so that destroying the ID can withdraw it. An incoming request
+ * gets a new ID, which counts against its listener's backlog until the event is
+ * read.
+ */
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <linux/srcu.h>
@@ -62,6 +69,10 @@ static void report(struct ucm_id *id, struct ib_cm_id *cm, const struct ib_cm_ev
 	spin_unlock(&id->file->lock);
 }
 
+/*
+ * Returns whether the ID has sent a REP and has no RTU yet. The ID is locked
+ * and has an ib_cm_id.
+ */
 bool annex_ucm_awaits_rtu(struct ucm_id *id)
 {
 	enum ib_cm_state state = READ_ONCE(id->cm->state);
@@ -70,6 +81,10 @@ bool annex_ucm_awaits_rtu(struct ucm_id *id)
 }
 
 /*
+ * Queues IB_UCM_USER_ESTABLISHED for a locked ID that has an ib_cm_id. Returns
+ * 0, -EISCONN if it is established already, -EINVAL if it awaits no RTU, or
+ * -ENOMEM.
+ *
  * ib_cm_notify() leaves the REP to a worker, and if a DREQ or a REJ gets in
  * first, nobody cancels it: a destroy then hangs for as long as the peer chose.
  * So the CM is not told. It repeats the REP, and gets a new RTU.
@@ -127,8 +142,12 @@ static bool refuse_if_foreign(struct ucm_file *file, struct ib_cm_id *cm,
 {
 	struct ib_cm_sidr_rep_param nobody = { .status = IB_SIDR_UNSUPPORTED };
 	bool is_req = event->event == IB_CM_REQ_RECEIVED;
-	const struct ib_gid_attr *gid = is_req ? event->param.req_rcvd.ppath_sgid_attr :
-						 event->param.sidr_req_rcvd.sgid_attr;
+	const struct ib_gid_attr *gid;
+
+	if (is_req)
+		gid = event->param.req_rcvd.ppath_sgid_attr;
+	else
+		gid = event->param.sidr_req_rcvd.sgid_attr;
 
 	if (!gid || annex_ucm_gid_is_visible(file, gid))
 		return false;
@@ -193,6 +212,10 @@ static int handle_event(struct ib_cm_id *cm, const struct ib_cm_event *cm_event)
 	return ret;
 }
 
+/*
+ * The handler of every ib_cm_id of ours. It returns an error only for a request
+ * that it refuses, and the CM then destroys @cm.
+ */
 int annex_ucm_handle_event(struct ib_cm_id *cm, const struct ib_cm_event *cm_event)
 {
 	int cookie = srcu_read_lock(&handlers);
@@ -202,7 +225,11 @@ int annex_ucm_handle_event(struct ib_cm_id *cm, const struct ib_cm_event *cm_eve
 	return ret;
 }
 
-/* Lets such a late call leave the module, also if it was preempted on its way in or out. */
+/*
+ * Waits until no late call of the handler is in the module, even one that was
+ * preempted on its way in or out. Call this at unload, after the last ib_cm_id
+ * is destroyed.
+ */
 void annex_ucm_await_handlers(void)
 {
 	synchronize_rcu_tasks();
@@ -222,6 +249,7 @@ static void withdraw(struct ucm_event *event)
 	kfree(event);
 }
 
+/* Frees the ID's unread events. The caller holds the stream's read_lock and the file's lock. */
 void annex_ucm_withdraw_events(struct ucm_id *id)
 {
 	struct ucm_event *event, *next;

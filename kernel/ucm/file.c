@@ -5,6 +5,11 @@
 
 #include "ucm/file.h"
 
+/*
+ * Keeps the file's device from being removed until annex_ucm_leave(). The
+ * caller must not touch user memory in between. Returns 0, or -ENODEV if the
+ * device has gone.
+ */
 int annex_ucm_enter(struct ucm_file *file)
 {
 	down_read(&file->device->lock);
@@ -14,6 +19,7 @@ int annex_ucm_enter(struct ucm_file *file)
 	return -ENODEV;
 }
 
+/* Undoes a successful annex_ucm_enter(). */
 void annex_ucm_leave(struct ucm_file *file)
 {
 	up_read(&file->device->lock);
@@ -30,6 +36,7 @@ static void free_file(struct kref *ref)
 	kfree(file);
 }
 
+/* Drops a reference. The open descriptor holds one, and so does each ID. */
 void annex_ucm_file_put(struct ucm_file *file)
 {
 	kref_put(&file->ref, free_file);

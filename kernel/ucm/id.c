@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The table of IDs: their handles, references and locking. */
+/*
+ * The table of IDs: their handles, references and locking.
+ *
+ * One table serves all files, because the CM's callback has only a handle to go
+ * by. An ID that was made for an incoming request belongs to its listener until
+ * its first event has been read. Only then is it *the caller's*, so that
+ * commands can name it.
+ */
 #include <linux/slab.h>
 #include <linux/xarray.h>
 
@@ -9,6 +16,11 @@
 static DEFINE_XARRAY_ALLOC1(ids);
 static u32 next_handle;
 
+/*
+ * Allocates an ID, reserves its handle and charges it to the file's user. The
+ * caller must publish or discard it. Returns an ERR_PTR if memory is short or
+ * the user's limit is reached.
+ */
 struct ucm_id *annex_ucm_id_alloc(struct ucm_file *file)
 {
 	struct ucm_id *id;
@@ -41,6 +53,7 @@ err_uncharge:
 	return ERR_PTR(ret);
 }
 
+/* Makes the ID findable. The caller holds the file's lock, and gives its reference to the table. */
 void annex_ucm_id_publish(struct ucm_id *id)
 {
 	lockdep_assert_held(&id->file->lock);
@@ -50,7 +63,7 @@ void annex_ucm_id_publish(struct ucm_id *id)
 	xa_store(&ids, id->handle, id, GFP_ATOMIC);
 }
 
-/* Undoes annex_ucm_id_alloc(). */
+/* Undoes annex_ucm_id_alloc(). The ID has no ib_cm_id, and is not on its file's list. */
 void annex_ucm_id_discard(struct ucm_id *id)
 {
 	xa_erase(&ids, id->handle);
@@ -58,7 +71,7 @@ void annex_ucm_id_discard(struct ucm_id *id)
 	annex_ucm_id_put(id);
 }
 
-/* Finds an ID of any file. */
+/* Returns the ID of any file with a reference, for annex_ucm_id_put(), or NULL. It may be dead. */
 struct ucm_id *annex_ucm_id_get(u32 handle)
 {
 	struct ucm_id *id;
@@ -80,17 +93,20 @@ static void free_id(struct kref *ref)
 	kfree(id);
 }
 
+/* Drops a reference. The last one frees the ID, and may free its file. */
 void annex_ucm_id_put(struct ucm_id *id)
 {
 	kref_put(&id->ref, free_id);
 }
 
+/* Returns whether commands may name the ID. The caller holds the file's lock. */
 bool annex_ucm_id_is_callers(struct ucm_id *id)
 {
 	lockdep_assert_held(&id->file->lock);
 	return !id->dead && !id->listener;
 }
 
+/* As annex_ucm_id_get(), but finds only an ID of @file. */
 struct ucm_id *annex_ucm_id_get_from(struct ucm_file *file, u32 handle)
 {
 	struct ucm_id *id = annex_ucm_id_get(handle);
@@ -103,15 +119,21 @@ struct ucm_id *annex_ucm_id_get_from(struct ucm_file *file, u32 handle)
 
 static int check_usable(struct ucm_id *id)
 {
-	int ret;
+	bool usable;
 
 	spin_lock(&id->file->lock);
-	ret = annex_ucm_id_is_callers(id) ? 0 : -ENOENT;
+	usable = annex_ucm_id_is_callers(id);
 	spin_unlock(&id->file->lock);
-	return READ_ONCE(id->file->device->gone) ? -ENODEV : ret;
+	if (READ_ONCE(id->file->device->gone))
+		return -ENODEV;
+	return usable ? 0 : -ENOENT;
 }
 
-/* Also enters the device. */
+/*
+ * Begins a command: enters the device, finds the ID and takes its mutex.
+ * annex_ucm_id_unlock() undoes all three. Returns an ERR_PTR with -ENODEV,
+ * -ENOENT if @handle is not the caller's, or -EINTR on a fatal signal.
+ */
 struct ucm_id *annex_ucm_id_lock(struct ucm_file *file, u32 handle)
 {
 	struct ucm_id *id;
@@ -142,6 +164,7 @@ err_leave:
 	return ERR_PTR(ret);
 }
 
+/* Ends the command that annex_ucm_id_lock() began. The ID may be freed by this. */
 void annex_ucm_id_unlock(struct ucm_id *id)
 {
 	mutex_unlock(&id->mutex);
@@ -149,6 +172,7 @@ void annex_ucm_id_unlock(struct ucm_id *id)
 	annex_ucm_id_put(id);
 }
 
+/* Handles IB_UCM_SET_USER_DATA. Events that are still unread get the new value too. */
 int annex_ucm_set_user_data(struct annex_call *call)
 {
 	struct ib_ucm_id *args = annex_args(call);
@@ -167,6 +191,7 @@ int annex_ucm_set_user_data(struct annex_call *call)
 	return 0;
 }
 
+/* Handles IB_UCM_QUERY_ID. An ID without an ib_cm_id reports zeros. */
 int annex_ucm_query_id(struct annex_call *call)
 {
 	struct ib_ucm_query_id *query = annex_args(call);
@@ -178,9 +203,15 @@ int annex_ucm_query_id(struct annex_call *call)
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 
-	query->out_local_comm_id = id->cm ? be32_to_cpu(id->cm->local_id) : 0;
-	query->out_remote_comm_id = id->cm ? be32_to_cpu(READ_ONCE(id->cm->remote_id)) : 0;
-	query->out_service_id = id->cm ? be64_to_cpu(id->cm->service_id) : 0;
+	if (id->cm) {
+		query->out_local_comm_id = be32_to_cpu(id->cm->local_id);
+		query->out_remote_comm_id = be32_to_cpu(READ_ONCE(id->cm->remote_id));
+		query->out_service_id = be64_to_cpu(id->cm->service_id);
+	} else {
+		query->out_local_comm_id = 0;
+		query->out_remote_comm_id = 0;
+		query->out_service_id = 0;
+	}
 	annex_ucm_id_unlock(id);
 	return annex_reply(call);
 }

@@ -22,7 +22,11 @@ static void replace_cm(struct ucm_id *id, struct ib_cm_id *cm)
 		ib_destroy_cm_id(cm);
 }
 
-/* Gives an idle ID an unused ib_cm_id. Only a command takes one out of the idle state. */
+/*
+ * Gives an idle ID an unused ib_cm_id. The caller has locked the ID, so it
+ * stays idle: only a command takes it out of that state. Returns 0, -EINVAL if
+ * the ID is not idle, or the CM's error.
+ */
 int annex_ucm_id_renew(struct ucm_id *id)
 {
 	struct ib_cm_id *cm;
@@ -52,7 +56,11 @@ static void stop_requests(struct ucm_file *file)
 	spin_unlock(&file->lock);
 }
 
-/* For the device's removal. With no commands and no new requests, the list stands still. */
+/*
+ * Destroys the ib_cm_id of each of the file's IDs, for the device's removal.
+ * The IDs themselves stay. The caller holds the device's lock for writing: with
+ * no commands and no new requests, the list stands still.
+ */
 void annex_ucm_retire_all(struct ucm_file *file)
 {
 	struct ucm_id *id;
@@ -116,7 +124,7 @@ static void bury_with_requests(struct ucm_id *id)
 	bury(id);
 }
 
-/* For the last close. */
+/* Destroys all of the file's IDs, for the last close. The caller holds no lock. */
 void annex_ucm_destroy_all(struct ucm_file *file)
 {
 	struct ucm_id *id;
@@ -124,7 +132,8 @@ void annex_ucm_destroy_all(struct ucm_file *file)
 
 	stop_requests(file);
 	/* A listener is older than its requests, and takes the unread ones along. */
-	while ((id = list_first_entry_or_null(&file->ids, struct ucm_id, node))) {
+	while (!list_empty(&file->ids)) {
+		id = list_first_entry(&file->ids, struct ucm_id, node);
 		mutex_lock(&file->chain.stream.read_lock);
 		killed = kill_with_requests(id);
 		mutex_unlock(&file->chain.stream.read_lock);
@@ -134,6 +143,10 @@ void annex_ucm_destroy_all(struct ucm_file *file)
 	}
 }
 
+/*
+ * Handles IB_UCM_DESTROY_ID, even after the device has gone. A listener's
+ * unread requests go too.
+ */
 int annex_ucm_destroy_id(struct annex_call *call)
 {
 	struct ib_ucm_id *args = annex_args(call);
@@ -158,6 +171,7 @@ int annex_ucm_destroy_id(struct annex_call *call)
 	return ret;
 }
 
+/* Handles IB_UCM_CREATE_ID. The reply is written before the ID can be found. */
 int annex_ucm_create_id(struct annex_call *call)
 {
 	struct ib_ucm_id *args = annex_args(call);
@@ -173,7 +187,9 @@ int annex_ucm_create_id(struct annex_call *call)
 
 	id->user_data = args->user_data;
 	args->id = id->handle;
-	ret = annex_reply(call) ?: annex_ucm_enter(file);
+	ret = annex_reply(call);
+	if (!ret)
+		ret = annex_ucm_enter(file);
 	if (ret) {
 		annex_ucm_id_discard(id);
 		return ret;

@@ -84,7 +84,9 @@ static int send_request(struct ucm_id *id, struct message *message,
 	if (ret)
 		return ret;
 
-	ret = annex_ucm_id_renew(id) ?: issue(id, message, &path);
+	ret = annex_ucm_id_renew(id);
+	if (!ret)
+		ret = issue(id, message, &path);
 	rdma_put_gid_attr(path.source);
 	return ret;
 }
@@ -100,7 +102,9 @@ static int send_req(struct ucm_id *id, struct message *message)
 	if (args->path.mtu < IB_MTU_256 || args->path.mtu > IB_MTU_4096)
 		return -EINVAL;
 	ret = annex_ucm_check_qp(id->file, args->terms.qp_num, message->owner);
-	return ret ?: send_request(id, message, issue_req);
+	if (ret)
+		return ret;
+	return send_request(id, message, issue_req);
 }
 
 static int send_sidr_req(struct ucm_id *id, struct message *message)
@@ -128,7 +132,9 @@ static int send_rep(struct ucm_id *id, struct message *message)
 	};
 	int ret = annex_ucm_check_qp(id->file, terms->qp_num, message->owner);
 
-	return ret ?: ib_send_cm_rep(id->cm, &rep);
+	if (ret)
+		return ret;
+	return ib_send_cm_rep(id->cm, &rep);
 }
 
 static int send_sidr_rep(struct ucm_id *id, struct message *message)
@@ -142,9 +148,14 @@ static int send_sidr_rep(struct ucm_id *id, struct message *message)
 		.private_data = message->data,
 		.private_data_len = message->args->data_length,
 	};
-	int ret = rep.qp_num ? annex_ucm_check_qp(id->file, rep.qp_num, message->owner) : 0;
+	int ret;
 
-	return ret ?: ib_send_cm_sidr_rep(id->cm, &rep);
+	if (rep.qp_num) {
+		ret = annex_ucm_check_qp(id->file, rep.qp_num, message->owner);
+		if (ret)
+			return ret;
+	}
+	return ib_send_cm_sidr_rep(id->cm, &rep);
 }
 
 /*
@@ -226,14 +237,16 @@ static int fetch(struct message *message, const struct kind *kind)
 	if (copy_from_user(message->data, u64_to_user_ptr(args->data), args->data_length) ||
 	    copy_from_user(message->info, u64_to_user_ptr(args->info), args->info_length))
 		return -EFAULT;
-	message->owner = kind->names_qp ? fget(args->owner_fd) : NULL;
+	if (kind->names_qp)
+		message->owner = fget(args->owner_fd);
+	else
+		message->owner = NULL;
 	return 0;
 }
 
 static int send(struct ucm_id *id, struct message *message, const struct kind *kind)
 {
-	enum annex_resource resource = kind->send == send_rep ? ANNEX_UNANSWERED_REPLIES :
-								ANNEX_UNANSWERED_REQUESTS;
+	enum annex_resource resource = ANNEX_UNANSWERED_REQUESTS;
 	int ret;
 
 	if (!id->cm && !kind->is_request)
@@ -241,6 +254,8 @@ static int send(struct ucm_id *id, struct message *message, const struct kind *k
 	if (!kind->awaits_answer || annex_ucm_privileged(id->file))
 		return kind->send(id, message);
 
+	if (kind->send == send_rep)
+		resource = ANNEX_UNANSWERED_REPLIES;
 	if (annex_charge(id->file->account, resource, 1))
 		return -EAGAIN;
 	ret = kind->send(id, message);
@@ -251,6 +266,11 @@ static int send(struct ucm_id *id, struct message *message, const struct kind *k
 	return ret;
 }
 
+/*
+ * Handles every IB_UCM_SEND_* command. All that the message names in user
+ * memory is copied before the ID is locked. Returns -EAGAIN if the user has too
+ * many messages unanswered.
+ */
 int annex_ucm_send(struct annex_call *call)
 {
 	const struct kind *kind = &kinds[call->number - IB_UCM_SEND_REQ];
@@ -293,6 +313,7 @@ static int start_listening(struct ucm_id *id, struct ib_ucm_listen *args)
 	return ret;
 }
 
+/* Handles IB_UCM_LISTEN. The reply has the service ID, which the CM may have assigned. */
 int annex_ucm_listen(struct annex_call *call)
 {
 	struct ib_ucm_listen *args = annex_args(call);
@@ -303,7 +324,9 @@ int annex_ucm_listen(struct annex_call *call)
 	if (args->backlog > IB_UCM_MAX_BACKLOG)
 		return -EINVAL;
 	/* Shows that the reply can be written, while there is nothing to undo. */
-	ret = annex_ucm_check_service(file, args->service_id, NULL) ?: annex_reply(call);
+	ret = annex_ucm_check_service(file, args->service_id, NULL);
+	if (!ret)
+		ret = annex_reply(call);
 	if (ret)
 		return ret;
 
@@ -312,9 +335,12 @@ int annex_ucm_listen(struct annex_call *call)
 		return PTR_ERR(id);
 	ret = start_listening(id, args);
 	annex_ucm_id_unlock(id);
-	return ret ?: annex_reply(call);
+	if (ret)
+		return ret;
+	return annex_reply(call);
 }
 
+/* Handles IB_UCM_NOTIFY_ESTABLISHED: see annex_ucm_report_established(). */
 int annex_ucm_notify_established(struct annex_call *call)
 {
 	struct ib_ucm_id *args = annex_args(call);
@@ -327,11 +353,15 @@ int annex_ucm_notify_established(struct annex_call *call)
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 
-	ret = id->cm ? annex_ucm_report_established(id) : -EINVAL;
+	if (id->cm)
+		ret = annex_ucm_report_established(id);
+	else
+		ret = -EINVAL;
 	annex_ucm_id_unlock(id);
 	return ret;
 }
 
+/* Handles IB_UCM_QP_ATTR. Returns -EINVAL if the ID has no attributes for that state. */
 int annex_ucm_qp_attr(struct annex_call *call)
 {
 	struct ib_ucm_qp_attr *args = annex_args(call);
@@ -345,10 +375,15 @@ int annex_ucm_qp_attr(struct annex_call *call)
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 
-	ret = id->cm ? ib_cm_init_qp_attr(id->cm, &attr, &mask) : -EINVAL;
+	if (id->cm)
+		ret = ib_cm_init_qp_attr(id->cm, &attr, &mask);
+	else
+		ret = -EINVAL;
 	if (!ret)
 		ib_copy_qp_attr_to_user(id->cm->device, &args->out_attr, &attr);
 	annex_ucm_id_unlock(id);
 	args->out_attr.qp_attr_mask = mask;
-	return ret ?: annex_reply(call);
+	if (ret)
+		return ret;
+	return annex_reply(call);
 }

@@ -73,7 +73,9 @@ static int take_events(struct annex_call *call)
 		return -EINVAL;
 	size = annex_stream_take(&file->chain.stream, u64_to_user_ptr(batch->items),
 				 batch->count * sizeof(struct ib_ucm_event));
-	return size < 0 ? size : size / sizeof(struct ib_ucm_event);
+	if (size < 0)
+		return size;
+	return size / sizeof(struct ib_ucm_event);
 }
 
 static int run_step(struct ucm_file *file, struct ib_ucm_command __user *step)

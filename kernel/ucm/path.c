@@ -18,6 +18,7 @@ struct sa_answer {
 	struct sa_path_rec *record;
 };
 
+/* Translates @record into the form that userspace gets. All of @path is written. */
 void annex_ucm_path_describe(struct ib_ucm_path *path, struct sa_path_rec *record)
 {
 	*path = (struct ib_ucm_path){
@@ -88,9 +89,14 @@ static int check_pkey(const struct ucm_path *path)
 
 static int complete_roce(struct ucm_file *file, struct ucm_path *path)
 {
+	int ret;
+
 	if (!path->record.pkey)
 		path->record.pkey = cpu_to_be16(IB_DEFAULT_PKEY_FULL);
-	return check_pkey(path) ?: annex_ucm_roce_route(file, path->source, &path->record);
+	ret = check_pkey(path);
+	if (ret)
+		return ret;
+	return annex_ucm_roce_route(file, path->source, &path->record);
 }
 
 static bool is_own_lid(const struct ib_gid_attr *source, u16 lid)
@@ -115,8 +121,13 @@ static int complete_ib(struct ucm_file *file, struct ucm_path *path,
 }
 
 /*
- * Without a source attribute the CM would search every device for the GID.
- * On success the caller puts @path->source.
+ * Checks the path that a caller has @given, and finds the GID entry that it
+ * leaves from; without that the CM would search every device for the GID. The
+ * caller has entered the device, and on success releases @path->source with
+ * rdma_put_gid_attr().
+ *
+ * Returns -EINVAL for a bad field, -EADDRNOTAVAIL if the source GID, LID or
+ * P_Key is not the device's, or an error of annex_ucm_roce_route().
  */
 int annex_ucm_path_get(struct ucm_file *file, const struct ib_ucm_path *given,
 		       struct ucm_path *path)
@@ -134,8 +145,10 @@ int annex_ucm_path_get(struct ucm_file *file, const struct ib_ucm_path *given,
 		if (!path->source)
 			continue;
 
-		ret = rdma_protocol_roce(ibdev, port) ? complete_roce(file, path) :
-							complete_ib(file, path, given);
+		if (rdma_protocol_roce(ibdev, port))
+			ret = complete_roce(file, path);
+		else
+			ret = complete_ib(file, path, given);
 		if (ret)
 			rdma_put_gid_attr(path->source);
 		return ret;
@@ -173,7 +186,9 @@ static int ask_sa(struct ucm_path *path)
 	ib_sa_unregister_client(&client);
 	if (ret < 0)
 		return ret == -EAGAIN ? -ENETDOWN : ret;
-	return answer.status == -EINVAL ? -EHOSTUNREACH : answer.status;
+	if (answer.status == -EINVAL)
+		return -EHOSTUNREACH;
+	return answer.status;
 }
 
 static int ask_routing(struct ucm_file *file, struct ucm_path *path)
@@ -182,7 +197,10 @@ static int ask_routing(struct ucm_file *file, struct ucm_path *path)
 
 	rcu_read_lock();
 	netdev = rdma_read_gid_attr_ndev_rcu(path->source);
-	path->record.mtu = IS_ERR(netdev) ? 0 : iboe_get_mtu(READ_ONCE(netdev->mtu));
+	if (IS_ERR(netdev))
+		path->record.mtu = 0;
+	else
+		path->record.mtu = iboe_get_mtu(READ_ONCE(netdev->mtu));
 	rcu_read_unlock();
 	if (!path->record.mtu)
 		return -ENETDOWN;
@@ -214,7 +232,10 @@ static int find_from(struct ucm_file *file, u32 port, struct ucm_path *path)
 		return -EADDRNOTAVAIL;
 
 	path->record.sgid = path->source->gid;
-	ret = roce ? ask_routing(file, path) : ask_sa(path);
+	if (roce)
+		ret = ask_routing(file, path);
+	else
+		ret = ask_sa(path);
 	rdma_put_gid_attr(path->source);
 	return ret;
 }
@@ -232,7 +253,9 @@ static int find(struct ucm_file *file, struct ib_ucm_find_path *args)
 	rdma_for_each_port(ibdev, port) {
 		if ((args->port && args->port != port) || !is_active(ibdev, port))
 			continue;
-		ret = start_record(&path.record, &args->path) ?: find_from(file, port, &path);
+		ret = start_record(&path.record, &args->path);
+		if (!ret)
+			ret = find_from(file, port, &path);
 		if (!ret) {
 			args->port = port;
 			path.record.packet_life_time = min_t(u8, path.record.packet_life_time,
@@ -244,16 +267,21 @@ static int find(struct ucm_file *file, struct ib_ucm_find_path *args)
 	return ret;
 }
 
+/* Handles IB_UCM_FIND_PATH. It waits for the SA on InfiniBand, and for the neighbour on RoCE. */
 int annex_ucm_find_path(struct annex_call *call)
 {
 	struct ib_ucm_find_path *args = annex_args(call);
 	struct ucm_file *file = call->context;
 	int ret;
 
-	ret = args->reserved ? -EINVAL : annex_ucm_enter(file);
+	if (args->reserved)
+		return -EINVAL;
+	ret = annex_ucm_enter(file);
 	if (ret)
 		return ret;
 	ret = find(file, args);
 	annex_ucm_leave(file);
-	return ret ?: annex_reply(call);
+	if (ret)
+		return ret;
+	return annex_reply(call);
 }

@@ -19,12 +19,16 @@ static const struct {
 	{ 0x1000000000000000, 0xffffffffff000000 },
 };
 
-/* Listens and QP numbers are the whole host's, so a user namespace's capability will not do. */
+/*
+ * Returns whether the current task has CAP_NET_RAW. Listens and QP numbers are
+ * the whole host's, so a user namespace's capability will not do.
+ */
 bool annex_ucm_caller_privileged(void)
 {
 	return ns_capable_noaudit(&init_user_ns, CAP_NET_RAW);
 }
 
+/* Returns whether both the file's opener and the current task are privileged. */
 bool annex_ucm_privileged(const struct ucm_file *file)
 {
 	return file->opener_privileged && annex_ucm_caller_privileged();
@@ -50,10 +54,17 @@ static bool is_kernel_service(u64 service_id, const union ib_gid *peer)
 	return service_id && annex_is_node_guid(cpu_to_be64(service_id));
 }
 
-/* @peer is NULL for a listen. */
+/*
+ * Returns 0 if the caller may use @service_id, and otherwise -EPERM. @peer is
+ * the GID that a request goes to, or NULL for a listen.
+ */
 int annex_ucm_check_service(struct ucm_file *file, u64 service_id, const union ib_gid *peer)
 {
-	return annex_ucm_privileged(file) || !is_kernel_service(service_id, peer) ? 0 : -EPERM;
+	if (annex_ucm_privileged(file))
+		return 0;
+	if (is_kernel_service(service_id, peer))
+		return -EPERM;
+	return 0;
 }
 
 /* The reference on qp->res holds the task, and the XRC domain. */
@@ -68,7 +79,13 @@ static bool is_callers(struct ib_qp *qp, struct file *owner)
 	return annex_share_owns_qp(owner, qp);
 }
 
-/* A peer that sees a QP number twice drops the older connection. */
+/*
+ * Returns 0 if the caller may name @qp_num in a message, and otherwise -EPERM.
+ * A peer that sees a QP number twice drops the older connection, so the QP must
+ * be the caller's own. @owner, which may be NULL, is the XRC domain's file or
+ * the group's member that proves this for a kernel QP. The caller has entered
+ * the device.
+ */
 int annex_ucm_check_qp(struct ucm_file *file, u32 qp_num, struct file *owner)
 {
 	struct rdma_restrack_entry *res;

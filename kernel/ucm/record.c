@@ -27,6 +27,7 @@ static const struct {
 	[IB_CM_SIDR_REP_RECEIVED] = { IB_UCM_SIDR_REP_RECEIVED, IB_CM_SIDR_REP_PRIVATE_DATA_SIZE },
 };
 
+/* Returns whether annex_ucm_describe_event() can translate @event. */
 bool annex_ucm_is_known_event(const struct ib_cm_event *event)
 {
 	return event->event < ARRAY_SIZE(kinds);
@@ -79,6 +80,10 @@ static void describe_info(struct ib_ucm_event *record, const void *info, u8 leng
 	memcpy(record->info, info, record->info_length);
 }
 
+/*
+ * Fills in a zeroed @record from a known @event. The fields that name IDs are
+ * left to the caller.
+ */
 void annex_ucm_describe_event(struct ib_ucm_event *record, const struct ib_cm_event *event)
 {
 	const typeof(event->param) *param = &event->param;

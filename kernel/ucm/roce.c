@@ -9,6 +9,7 @@
 #define ROUTE_LIFE (HZ / 10)
 #define GID_BITS 128
 
+/* Returns false for a RoCE GID that has no interface in the file's network namespace. */
 bool annex_ucm_gid_is_visible(struct ucm_file *file, const struct ib_gid_attr *gid)
 {
 	return !rdma_protocol_roce(gid->device, gid->port_num) ||
@@ -31,7 +32,12 @@ static int nearness(const struct ib_gid_attr *source, const union ib_gid *gid)
 	       (source->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP);
 }
 
-/* Returns the port's entry for @gid or, unless @exact, the nearest to it; or NULL. */
+/*
+ * Returns the port's entry for @gid or, unless @exact, the nearest to it. Only
+ * entries in the file's namespace count, and NULL means that there is none. The
+ * caller has entered the device, and releases the entry with
+ * rdma_put_gid_attr().
+ */
 const struct ib_gid_attr *annex_ucm_roce_source(struct ucm_file *file, u32 port,
 						const union ib_gid *gid, bool exact)
 {
@@ -74,6 +80,11 @@ static bool recall(struct ucm_file *file, struct ucm_route *route)
 	return known;
 }
 
+/*
+ * Fills in the type, hop limit and destination MAC of @record. It may wait for
+ * the neighbour to answer. Returns 0, -EADDRNOTAVAIL if @source is not in the
+ * file's namespace, or an error of annex_next_hop().
+ */
 int annex_ucm_roce_route(struct ucm_file *file, const struct ib_gid_attr *source,
 			 struct sa_path_rec *record)
 {

@@ -31,7 +31,10 @@ static void uncharge(struct ucm_id *id)
 	id->unanswered = false;
 }
 
-/* Follows whatever may have ended the wait. */
+/*
+ * Ends the ID's charge if it awaits no answer any more. Call this, with the
+ * file's lock held, after anything that may have ended the wait.
+ */
 void annex_ucm_settle_unanswered(struct ucm_id *id)
 {
 	lockdep_assert_held(&id->file->lock);
@@ -40,7 +43,11 @@ void annex_ucm_settle_unanswered(struct ucm_id *id)
 		uncharge(id);
 }
 
-/* Follows the sending of a message that is charged as @resource. The answer may have come. */
+/*
+ * Takes over the charge of one @resource that the caller made for a message it
+ * has just sent. The answer may have come already, in which case the charge
+ * ends at once. It takes the file's lock.
+ */
 void annex_ucm_note_unanswered(struct ucm_id *id, enum annex_resource resource)
 {
 	spin_lock(&id->file->lock);
