@@ -22,6 +22,7 @@ struct slot {
 	};
 };
 
+/* Returns an empty event with one reference, for annex_trap_event_put(), or NULL. */
 struct trap_event *annex_trap_event_create(enum ib_utrap_kind kind)
 {
 	struct trap_event *event = kzalloc(sizeof(*event), GFP_KERNEL);
@@ -39,6 +40,7 @@ static void event_free(struct kref *ref)
 	kfree(container_of(ref, struct trap_event, ref));
 }
 
+/* Drops a reference. Each queue that has the event holds one. */
 void annex_trap_event_put(struct trap_event *event)
 {
 	kref_put(&event->ref, event_free);
@@ -126,6 +128,11 @@ static void deliver_to(struct trap_port *port, u16 trap, struct trap_event *even
 	}
 }
 
+/*
+ * Queues @event once for each reader that wants it, however many of its
+ * subscriptions match. The caller holds port->lock, keeps its reference, and
+ * must not change the event afterwards.
+ */
 void annex_trap_deliver(struct trap_port *port, struct trap_event *event)
 {
 	const struct ib_utrap_notice *notice = trap_notice(event);
@@ -139,7 +146,11 @@ void annex_trap_deliver(struct trap_port *port, struct trap_event *event)
 	deliver_to(port, IB_UTRAP_ANY, event);
 }
 
-/* It needs no memory, so it also stands in for an event that could not be allocated. */
+/*
+ * Tells each reader with a subscription that it may have missed events. The
+ * caller holds port->lock. This needs no memory, so it also stands in for an
+ * event that could not be allocated.
+ */
 void annex_trap_announce_gap(struct trap_port *port)
 {
 	struct trap_reader *reader;

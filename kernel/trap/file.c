@@ -30,7 +30,9 @@ static int query_port(struct annex_call *call)
 	query->out_port = port->number;
 	query->out_source = port->source ? port->source->kind : IB_UTRAP_SOURCE_NONE;
 	query->out_max_user_subscriptions = annex_limit(ANNEX_SUBSCRIPTIONS);
-	return gone ? -ENODEV : annex_reply(call);
+	if (gone)
+		return -ENODEV;
+	return annex_reply(call);
 }
 
 static int check_fields(const struct ib_utrap_subscription *what)
@@ -60,10 +62,14 @@ static int subscribe(struct annex_call *call)
 	struct trap_reader *reader = call->context;
 	int ret;
 
-	ret = check_fields(what) ?: check_allowed(reader, what->trap);
+	ret = check_fields(what);
+	if (!ret)
+		ret = check_allowed(reader, what->trap);
 	if (ret)
 		return ret;
-	ret = annex_queue_reserve(&reader->queue) ?: annex_trap_subscribe(reader, what);
+	ret = annex_queue_reserve(&reader->queue);
+	if (!ret)
+		ret = annex_trap_subscribe(reader, what);
 	if (ret)
 		return ret;
 
@@ -80,15 +86,21 @@ static int subscribe(struct annex_call *call)
 static int unsubscribe(struct annex_call *call)
 {
 	struct ib_utrap_subscription *what = annex_args(call);
+	int ret = check_fields(what);
 
-	return check_fields(what) ?: annex_trap_unsubscribe(call->context, what);
+	if (ret)
+		return ret;
+	return annex_trap_unsubscribe(call->context, what);
 }
 
 static int query_subscription(struct annex_call *call)
 {
 	struct ib_utrap_subscription *what = annex_args(call);
-	int ret = check_fields(what) ?: annex_trap_state(call->context, what, false);
+	int ret = check_fields(what);
 
+	if (ret)
+		return ret;
+	ret = annex_trap_state(call->context, what, false);
 	if (ret < 0)
 		return ret;
 	what->out_state = ret;

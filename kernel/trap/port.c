@@ -148,7 +148,10 @@ static int add_port(struct annex_device *device, u32 number)
 	return 0;
 }
 
-/* A port without a node is no reason to deny the device the other features. */
+/*
+ * Gives each port of @device a node. A failure is only logged: a port without a
+ * node is no reason to deny the device the other features.
+ */
 void annex_trap_add_device(struct annex_device *device)
 {
 	u32 number;
@@ -165,6 +168,10 @@ void annex_trap_add_device(struct annex_device *device)
 	}
 }
 
+/*
+ * Removes the device's nodes, and ends their subscriptions. It may wait for the
+ * SA, but not for files to close.
+ */
 void annex_trap_remove_device(struct annex_device *device)
 {
 	struct trap_port *port, *next;
@@ -176,6 +183,7 @@ void annex_trap_remove_device(struct annex_device *device)
 	}
 }
 
+/* Sets up what all ports share. Call this before any device is added. */
 int __init annex_trap_init(void)
 {
 	int ret;
@@ -202,6 +210,7 @@ err_workqueue:
 	return ret;
 }
 
+/* Undoes annex_trap_init(), after all devices have been removed. */
 void annex_trap_exit(void)
 {
 	if (!enabled)

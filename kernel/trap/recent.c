@@ -37,6 +37,7 @@ struct recent_reports {
 	struct seen ring[REMEMBERED];
 };
 
+/* Returns an empty memory of Reports, for the caller to kvfree(), or NULL. */
 struct recent_reports *annex_recent_create(void)
 {
 	struct recent_reports *recent = kvzalloc(sizeof(*recent), GFP_KERNEL);
@@ -73,8 +74,10 @@ static bool claim_twin(struct recent_reports *recent, u64 digest, u32 epoch)
 }
 
 /*
- * Also remembers the Report. @sent_twice says that the SA may have two records
- * that match it. Once @epoch changes, its twin is no longer awaited.
+ * Returns whether the Report is a retry or a twin, and remembers it.
+ * @sent_twice says that the SA may have two records that match it. Once @epoch
+ * changes, its twin is no longer awaited. The caller serialises calls on
+ * @recent.
  */
 bool annex_recent_is_repeat(struct recent_reports *recent, __be64 tid,
 			    const struct ib_utrap_notice *notice, bool sent_twice, u32 epoch)

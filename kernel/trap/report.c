@@ -125,10 +125,11 @@ static void report_arrived(struct ib_mad_agent *agent, struct ib_mad_send_buf *u
 			   struct ib_mad_recv_wc *report)
 {
 	struct trap_sa *sa = agent->context;
-	struct trap_event *event;
+	struct trap_event *event = NULL;
 	bool from_sm = false;
 
-	event = well_formed(report) ? annex_trap_event_create(IB_UTRAP_REPORT) : NULL;
+	if (well_formed(report))
+		event = annex_trap_event_create(IB_UTRAP_REPORT);
 	if (event) {
 		describe_sender(&event->record, report);
 		copy_report(event, report);
@@ -146,6 +147,11 @@ static void report_arrived(struct ib_mad_agent *agent, struct ib_mad_send_buf *u
 	ib_free_recv_mad(report);
 }
 
+/*
+ * Takes the port's Report method, until annex_sa_stop_listening(). The caller
+ * holds port->control. Returns 0, -EBUSY if the method has another owner, or
+ * another error.
+ */
 int annex_sa_start_listening(struct trap_port *port)
 {
 	struct ib_mad_reg_req methods = {
@@ -177,7 +183,10 @@ int annex_sa_start_listening(struct trap_port *port)
 	return -EBUSY;
 }
 
-/* This waits for the handlers, but not for the SM. */
+/*
+ * Gives the Report method up. The caller holds port->control but not
+ * port->lock, because this waits for the handlers. It does not wait for the SM.
+ */
 void annex_sa_stop_listening(struct trap_port *port)
 {
 	struct trap_sa *sa = port->source_data;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* What is sent to the SA: requests, one at a time, and answers. ib_sa exports none for InformInfo. */
+/*
+ * What is sent to the SA: requests, one at a time, and answers to its Reports.
+ * ib_sa exports nothing for InformInfo, so the MADs are built here.
+ */
 #include <linux/slab.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_sa.h>
@@ -91,7 +94,10 @@ static int post(struct ib_mad_send_buf *send)
 	return ret;
 }
 
-/* If this fails, the SA sends the Report again. */
+/*
+ * Sends the answer to @report, which stays the caller's. If this fails, the SA
+ * repeats the Report.
+ */
 void annex_sa_answer_report(struct trap_sa *sa, const struct ib_mad_recv_wc *report)
 {
 	struct ib_ah *ah = ib_create_ah_from_wc(sa->requester->qp->pd, report->wc,
@@ -107,6 +113,7 @@ void annex_sa_answer_report(struct trap_sa *sa, const struct ib_mad_recv_wc *rep
 	post(answer);
 }
 
+/* Registers sa->requester, which the caller unregisters. Returns 0 or the MAD layer's error. */
 int annex_sa_open_requester(struct trap_sa *sa)
 {
 	sa->requester = ib_register_mad_agent(sa->port->ibdev, sa->port->number, IB_QPT_GSI, NULL,
@@ -177,7 +184,9 @@ static int status_of(struct ib_mad_recv_wc *response)
 		return 0;
 	if (status & SA_STATUS_CLASS_MASK)
 		return -ECONNREFUSED;
-	return status & IB_MGMT_MAD_STATUS_BUSY ? -EAGAIN : -EOPNOTSUPP;
+	if (status & IB_MGMT_MAD_STATUS_BUSY)
+		return -EAGAIN;
+	return -EOPNOTSUPP;
 }
 
 /* Returns a good response, for the caller to free. */
@@ -227,6 +236,11 @@ static struct inform_info inform_info_for(u16 trap, bool subscribe)
 	};
 }
 
+/*
+ * Adds or removes our record for @trap at the SA, and waits for the answer. The
+ * caller must not hold port->lock. Returns 0, -ECONNREFUSED if the SA says no,
+ * -ETIMEDOUT if it is silent, or another error.
+ */
 int annex_sa_set_record(struct trap_sa *sa, u16 trap, bool subscribe)
 {
 	struct inform_info info = inform_info_for(trap, subscribe);
@@ -268,14 +282,19 @@ static void walk_table(struct trap_sa *sa, struct ib_mad_recv_wc *response,
 			if (filled < sizeof(record))
 				((u8 *)&record)[filled] =
 					((struct ib_sa_mad *)segment->mad)->data[i];
-			if (++filled == sizeof(record) && is_ours(&record.info))
+			filled++;
+			if (filled == sizeof(record) && is_ours(&record.info))
 				found(sa, be16_to_cpu(record.info.trap));
 			filled %= stride;
 		}
 	}
 }
 
-/* Calls @found, under port->lock, for each record of ours that the SA has. */
+/*
+ * Calls @found, under port->lock, for each record of ours that the SA has. The
+ * caller must not hold that lock. It fails as annex_sa_set_record() does;
+ * -EOPNOTSUPP means that the SA has no such query.
+ */
 int annex_sa_list_records(struct trap_sa *sa, void (*found)(struct trap_sa *sa, u16 trap))
 {
 	union ib_gid gid;

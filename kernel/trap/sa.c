@@ -35,7 +35,9 @@ static unsigned long check_interval(void)
 
 static unsigned long random_below(unsigned long limit)
 {
-	return limit ? get_random_u32() % limit : 0;
+	if (!limit)
+		return 0;
+	return get_random_u32() % limit;
 }
 
 static unsigned long jittered(unsigned long longest)
@@ -126,7 +128,9 @@ static int request_unlocked(struct trap_sa *sa, struct trap_topic *topic, bool s
 	mutex_lock(&sa->port->lock);
 	if (ret || !subscribe)
 		sa->record_epoch++;
-	return generation == sa->generation ? ret : -ESTALE;
+	if (generation != sa->generation)
+		return -ESTALE;
+	return ret;
 }
 
 static int establish(struct trap_sa *sa, struct trap_topic *topic)
@@ -162,10 +166,12 @@ static int withdraw(struct trap_sa *sa, struct trap_topic *topic)
 		return 0;
 	}
 
-	ret = topic->at_sa ? request_unlocked(sa, topic, false) : 0;
-	/* A refusal means that the record is not there, perhaps since our first try. */
-	if (ret && ret != -ECONNREFUSED)
-		return ret;
+	if (topic->at_sa) {
+		ret = request_unlocked(sa, topic, false);
+		/* A refusal means that the record is not there, perhaps since our first try. */
+		if (ret && ret != -ECONNREFUSED)
+			return ret;
+	}
 
 	topic->at_sa = false;
 	if (!trap_is_wanted(topic))

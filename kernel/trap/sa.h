@@ -47,7 +47,7 @@ static inline void open_gap(struct trap_sa *sa)
 	sa->gap_announced_early = false;
 }
 
-/* request.c. Requests return 0, -ECONNREFUSED if the SA says no, or another error. */
+/* request.c */
 int annex_sa_open_requester(struct trap_sa *sa);
 int annex_sa_set_record(struct trap_sa *sa, u16 trap, bool subscribe);
 int annex_sa_list_records(struct trap_sa *sa, void (*found)(struct trap_sa *sa, u16 trap));

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Who wants which trap. */
+/*
+ * Who wants which trap. A subscription is on its reader's list and on its
+ * topic's. The port's source runs from the first subscription to the last, and
+ * is told when a topic gets its first or loses its last.
+ */
 #include <linux/slab.h>
 
 #include "trap/port.h"
@@ -11,7 +15,9 @@
 /* By number these need the SA's key, which the kernel lacks. The wildcard brings them too. */
 static u16 topic_for(u16 trap)
 {
-	return trap >= FIRST_SECURITY_TRAP && trap <= LAST_SECURITY_TRAP ? IB_UTRAP_ANY : trap;
+	if (trap >= FIRST_SECURITY_TRAP && trap <= LAST_SECURITY_TRAP)
+		return IB_UTRAP_ANY;
+	return trap;
 }
 
 static struct trap_subscription *find(struct trap_reader *reader,
@@ -67,7 +73,8 @@ static int get_source(struct trap_port *port)
 static void put_source(struct trap_port *port)
 {
 	lockdep_assert_held(&port->control);
-	if (!--port->nr_subscriptions)
+	port->nr_subscriptions--;
+	if (!port->nr_subscriptions)
 		port->source->stop(port);
 }
 
@@ -89,6 +96,11 @@ static int add(struct trap_subscription *sub, const struct ib_utrap_subscription
 	return ret;
 }
 
+/*
+ * Adds a subscription, without waiting for the SA. The caller has checked @what
+ * and reserved the reader's queue. Returns 0, -EEXIST, -ENODEV, -ENOMEM, or the
+ * error of the charge or of the source's start.
+ */
 int annex_trap_subscribe(struct trap_reader *reader, const struct ib_utrap_subscription *what)
 {
 	struct trap_subscription *sub;
@@ -130,6 +142,7 @@ static void remove(struct trap_subscription *sub)
 	kfree(sub);
 }
 
+/* Removes the subscription that equals @what. Returns 0, -ENOENT or -ENODEV. */
 int annex_trap_unsubscribe(struct trap_reader *reader, const struct ib_utrap_subscription *what)
 {
 	struct trap_port *port = reader->port;
@@ -145,6 +158,7 @@ int annex_trap_unsubscribe(struct trap_reader *reader, const struct ib_utrap_sub
 	return PTR_ERR_OR_ZERO(sub);
 }
 
+/* Removes all of the reader's subscriptions. The caller holds port->control. */
 void annex_trap_unsubscribe_all(struct trap_reader *reader)
 {
 	struct trap_subscription *sub, *next;
@@ -163,13 +177,22 @@ static int read_state(struct trap_reader *reader, const struct ib_utrap_subscrip
 
 	mutex_lock(&reader->port->lock);
 	sub = find(reader, what);
-	ret = IS_ERR(sub) ? PTR_ERR(sub) : sub->topic->state;
-	*settled = IS_ERR(sub) || sub->topic->tried;
+	if (IS_ERR(sub)) {
+		ret = PTR_ERR(sub);
+		*settled = true;
+	} else {
+		ret = sub->topic->state;
+		*settled = sub->topic->tried;
+	}
 	mutex_unlock(&reader->port->lock);
 	return ret;
 }
 
-/* A signal only ends the wait: the subscription stands either way. */
+/*
+ * Returns the enum ib_utrap_state of the subscription that equals @what,
+ * -ENOENT or -ENODEV. With @wait, it first gives the SA up to FIRST_ANSWER_WAIT
+ * to answer. A signal only ends that wait: the subscription stands either way.
+ */
 int annex_trap_state(struct trap_reader *reader, const struct ib_utrap_subscription *what,
 		     bool wait)
 {

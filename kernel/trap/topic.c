@@ -4,6 +4,10 @@
 
 #include "trap/port.h"
 
+/*
+ * Finds or creates the topic for @trap, or returns NULL if memory is short. The
+ * caller holds port->lock. The topic stays until the source drops it.
+ */
 struct trap_topic *annex_trap_get_topic(struct trap_port *port, u16 trap)
 {
 	struct trap_topic *topic = xa_load(&port->topics, trap);
@@ -22,7 +26,10 @@ struct trap_topic *annex_trap_get_topic(struct trap_port *port, u16 trap)
 	return NULL;
 }
 
-/* The source calls this once it is done with a topic that has no subscription. */
+/*
+ * Frees a topic that has no subscription. The source calls this, under
+ * port->lock, once it is done with the topic.
+ */
 void annex_trap_drop_topic(struct trap_port *port, struct trap_topic *topic)
 {
 	lockdep_assert_held(&port->lock);
@@ -30,6 +37,7 @@ void annex_trap_drop_topic(struct trap_port *port, struct trap_topic *topic)
 	kfree(topic);
 }
 
+/* Returns whether a topic that has subscriptions is in @state. The caller holds port->lock. */
 bool annex_trap_has_wanted(struct trap_port *port, enum ib_utrap_state state)
 {
 	struct trap_topic *topic;
