@@ -14,7 +14,7 @@ union arguments {
 	struct ib_ucm_message message;
 };
 
-/* The kernel refuses this as too long. */
+/* Narrows @length so that one that is too long stays too long, and the kernel refuses it. */
 static uint32_t clamped(size_t length)
 {
 	return length > UINT16_MAX ? UINT16_MAX : length;
@@ -95,14 +95,18 @@ static int run_batch(struct ibx_cm_command *commands, int count, int *done)
 			break;
 		batch.count++;
 	}
-	ran = batch.count ? ioctl(commands->id.fd, IB_UCM_SUBMIT, &batch) : -1;
+	if (!batch.count)
+		return -1;
+	ran = ioctl(commands->id.fd, IB_UCM_SUBMIT, &batch);
 	if (ran < 0)
 		return -1;
 
 	for (int i = 0; i < ran; i++)
 		commands[i].id.handle = args[i].id.id;
 	*done += ran;
-	return (uint32_t)ran < batch.count ? fail(steps[ran].out_error ?: EFAULT) : 0;
+	if ((uint32_t)ran < batch.count)
+		return fail(steps[ran].out_error ?: EFAULT);
+	return 0;
 }
 
 int ibx_cm_submit(struct ibx_cm_command *commands, int count)
@@ -120,7 +124,9 @@ int ibx_cm_create_id(struct ibv_context *context, uint64_t user_data, struct ibx
 {
 	struct ibx_cm_command command = { .op = IBX_CM_CREATE, .user_data = user_data };
 
-	command.id.fd = id ? ibx_cm_get_fd(context) : fail(EINVAL);
+	if (!id)
+		return fail(EINVAL);
+	command.id.fd = ibx_cm_get_fd(context);
 	if (command.id.fd < 0 || run_one(&command))
 		return -1;
 	*id = command.id;
@@ -151,7 +157,9 @@ int ibx_cm_query_id(struct ibx_cm_id id, struct ibx_cm_id_attr *attr, size_t siz
 	struct ib_ucm_query_id query = { .size = sizeof(query), .id = id.handle };
 	struct ibx_cm_id_attr known;
 
-	if (attr ? ioctl(id.fd, IB_UCM_QUERY_ID, &query) : fail(EINVAL))
+	if (!attr)
+		return fail(EINVAL);
+	if (ioctl(id.fd, IB_UCM_QUERY_ID, &query))
 		return -1;
 
 	known = (struct ibx_cm_id_attr){
@@ -181,7 +189,9 @@ int ibx_cm_notify(struct ibx_cm_id id, enum ibv_event_type event)
 	struct ib_ucm_id args = { .size = sizeof(args), .id = id.handle };
 
 	/* The CM miscounts its references when it migrates a path. */
+	if (event == IBV_EVENT_PATH_MIG)
+		return fail(EOPNOTSUPP);
 	if (event != IBV_EVENT_COMM_EST)
-		return fail(event == IBV_EVENT_PATH_MIG ? EOPNOTSUPP : EINVAL);
+		return fail(EINVAL);
 	return ioctl(id.fd, IB_UCM_NOTIFY_ESTABLISHED, &args);
 }

@@ -27,12 +27,18 @@ int ibx_cm_open(struct ibv_context *context)
 	static const struct devnode_kind ucm = { IB_UCM_NODE_PREFIX "*", "infiniband_cm",
 						 is_device };
 	struct ib_annex_query_device query;
-	int fd = devnode_open(&ucm, context ? context->device : NULL, 0);
+	int fd;
 
-	/* A device that is still there has no node because it has no CM. */
-	if (fd < 0 && (errno == ENODEV || errno == EOPNOTSUPP))
-		return fail(query_device(context, &query) && errno == ENODEV ? ENODEV : EOPNOTSUPP);
-	return fd;
+	if (!context)
+		return fail(EINVAL);
+	fd = devnode_open(&ucm, context->device, 0);
+	if (fd >= 0 || (errno != ENODEV && errno != EOPNOTSUPP))
+		return fd;
+
+	/* The device has no node: either it is gone, or it has no CM. */
+	if (query_device(context, &query) && errno == ENODEV)
+		return -1;
+	return fail(EOPNOTSUPP);
 }
 
 static int open_watched(struct ibv_context *context)
@@ -65,6 +71,7 @@ int ibx_cm_get_fd(struct ibv_context *context)
 	if (fd >= 0)
 		return fd;
 
+	/* Opening is too slow for the lock, so threads may race. The losers close theirs. */
 	spare = open_watched(context);
 	if (spare < 0)
 		return -1;
@@ -80,10 +87,13 @@ int ibx_cm_get_fd(struct ibv_context *context)
 
 int ibx_cm_query(struct ibv_context *context, struct ibx_cm_attr *attr, size_t size)
 {
-	int fd = attr ? ibx_cm_get_fd(context) : fail(EINVAL);
 	struct ib_ucm_query_device query;
 	struct ibx_cm_attr known;
+	int fd;
 
+	if (!attr)
+		return fail(EINVAL);
+	fd = ibx_cm_get_fd(context);
 	if (fd < 0 || query_node(fd, &query))
 		return -1;
 
@@ -100,8 +110,11 @@ int ibx_cm_find_path(struct ibv_context *context, uint32_t port, const union ibv
 		     const union ibv_gid *dgid, struct ibx_cm_path *path)
 {
 	struct ib_ucm_find_path args = { .size = sizeof(args), .port = port };
-	int fd = dgid && path ? ibx_cm_get_fd(context) : fail(EINVAL);
+	int fd;
 
+	if (!dgid || !path)
+		return fail(EINVAL);
+	fd = ibx_cm_get_fd(context);
 	if (fd < 0)
 		return -1;
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The CM's events, from one descriptor or from those of all contexts. */
 #include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -33,7 +34,7 @@ static void decode(struct ibx_cm_event *event, const struct ib_ucm_event *record
 	memcpy(event->info, record->info, sizeof(event->info));
 }
 
-/* Never blocks. */
+/* Returns how many events it took, which is 0 if none waits. It never blocks. */
 static int take(int fd, struct ibx_cm_event *events, int max)
 {
 	struct ib_ucm_event records[BATCH];
@@ -51,24 +52,28 @@ static int take(int fd, struct ibx_cm_event *events, int max)
 		for (int i = 0; i < count; i++)
 			decode(&events[done++], &records[i], fd, context);
 	} while (count == BATCH && done < max);
-	return done || errno == EAGAIN ? done : -1;
+	if (!done && errno != EAGAIN)
+		return -1;
+	return done;
 }
 
 int ibx_cm_get_events(int fd, struct ibx_cm_event *events, int max, int timeout_ms)
 {
 	struct pollfd watch = { .fd = fd, .events = POLLIN };
 	int64_t deadline = deadline_after(timeout_ms);
-	int count;
 
 	if (!events || max < 1)
 		return fail(EINVAL);
 
-	while (!(count = take(fd, events, max)) && timeout_ms) {
-		count = poll(&watch, 1, time_left(deadline));
-		if (count <= 0)
-			break;
+	for (;;) {
+		int count = take(fd, events, max), ready;
+
+		if (count || !timeout_ms)
+			return count;
+		ready = poll(&watch, 1, time_left(deadline));
+		if (ready <= 0)
+			return ready;
 	}
-	return count;
 }
 
 int ibx_cm_get_any_events(struct ibx_cm_event *events, int max, int timeout_ms)
@@ -86,16 +91,18 @@ int ibx_cm_get_any_events(struct ibx_cm_event *events, int max, int timeout_ms)
 		return -1;
 
 	/* epoll takes ready descriptors in turn, so a busy device starves none. */
-	while ((count = epoll_wait(epoll, &ready, 1, time_left(deadline))) > 0) {
+	for (;;) {
+		count = epoll_wait(epoll, &ready, 1, time_left(deadline));
+		if (count <= 0)
+			return count;
 		if (context_end_if_closed(ready.data.fd))
 			continue;
 		count = take(ready.data.fd, events, max);
 		if (count < 0 && errno == ENODEV)
 			epoll_ctl(epoll, EPOLL_CTL_DEL, ready.data.fd, NULL);
 		if (count)
-			break;
+			return count;
 	}
-	return count;
 }
 
 const char *ibx_cm_event_str(enum ibx_cm_event_type type)
@@ -113,5 +120,7 @@ const char *ibx_cm_event_str(enum ibx_cm_event_type type)
 
 	if (type == IBX_CM_LOST)
 		return "lost";
-	return (size_t)type < ARRAY_SIZE(names) && names[type] ? names[type] : "unknown";
+	if ((size_t)type >= ARRAY_SIZE(names) || !names[type])
+		return "unknown";
+	return names[type];
 }

@@ -91,11 +91,17 @@ int ibx_cm_init_qp_attr(struct ibx_cm_id id, struct ibv_qp_attr *attr, int *mask
 	return 0;
 }
 
-/* As ibx_cm_init_qp_attr(), held to the caller's own terms. */
+/*
+ * As ibx_cm_init_qp_attr(), and then fitted to @terms, which the caller has sent or is
+ * about to send: their PSN, and no more READs in flight than they offer. EINVAL if
+ * @terms is NULL.
+ */
 int cm_qp_attr_on_terms(struct ibx_cm_id id, const struct ibx_cm_terms *terms,
 			struct ibv_qp_attr *attr, int *mask)
 {
-	if (terms ? ibx_cm_init_qp_attr(id, attr, mask) : fail(EINVAL))
+	if (!terms)
+		return fail(EINVAL);
+	if (ibx_cm_init_qp_attr(id, attr, mask))
 		return -1;
 
 	attr->rq_psn = terms->starting_psn;

@@ -1,4 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * What the library keeps for each verbs context: descriptors that must end with it.
+ *
+ * libibverbs does not tell us when a context is closed. ibx_close_device() does, but a
+ * program may call plain ibv_close_device() instead. The state is then stale, and is
+ * destroyed when that is noticed: when a new context turns up at the same address, or
+ * when its ucm descriptor has an event.
+ */
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -9,6 +17,7 @@
 static struct context_state *all;
 static int cm_epoll = -1;
 
+/* Does epoll_ctl()'s @operation on the context's epoll. @source comes back with each event. */
 int context_watch(struct context_state *state, int operation, int fd, uint32_t source)
 {
 	struct epoll_event interest = { .events = EPOLLIN, .data.u32 = source };
@@ -16,7 +25,10 @@ int context_watch(struct context_state *state, int operation, int fd, uint32_t s
 	return epoll_ctl(state->epoll, operation, fd, &interest);
 }
 
-/* Over the ucm descriptors of all contexts. */
+/*
+ * Returns the epoll over the ucm descriptors of all contexts, which is made at first
+ * use and stays the library's. The caller holds the library's lock.
+ */
 int context_cm_epoll(void)
 {
 	if (cm_epoll < 0)
@@ -24,7 +36,10 @@ int context_cm_epoll(void)
 	return cm_epoll;
 }
 
-/* Returns its ucm descriptor, whose last close disconnects every peer: too slow for the lock. */
+/*
+ * Returns the state's ucm descriptor, or -1, for the caller to close once it has
+ * dropped the library's lock. That close disconnects every peer, and so is slow.
+ */
 static int destroy(struct context_state **link)
 {
 	struct context_state *state = *link;
@@ -60,8 +75,7 @@ static struct context_state *create(struct ibv_context *context)
 	state->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (state->epoll < 0 ||
 	    context_watch(state, EPOLL_CTL_ADD, context->async_fd, ASYNC_SOURCE)) {
-		if (state->epoll >= 0)
-			close(state->epoll);
+		close_quietly(state->epoll);
 		free(state);
 		return NULL;
 	}
@@ -86,6 +100,10 @@ static struct context_state **link_to(struct ibv_context *context)
 	return link;
 }
 
+/*
+ * Returns @context's state, which is made at first use and lasts until the context is
+ * closed. It takes the library's lock. EINVAL if @context is NULL.
+ */
 struct context_state *context_state(struct ibv_context *context)
 {
 	struct context_state **link, *state;
@@ -101,7 +119,8 @@ struct context_state *context_state(struct ibv_context *context)
 		cm_fd = destroy(link);
 		state = NULL;
 	}
-	state = state ?: create(context);
+	if (!state)
+		state = create(context);
 	library_unlock();
 	close_quietly(cm_fd);
 	return state;
@@ -116,6 +135,7 @@ static struct context_state **link_to_cm_fd(int fd)
 	return link;
 }
 
+/* Returns NULL if @fd is no context's ucm descriptor. The caller holds the library's lock. */
 struct ibv_context *context_with_cm_fd(int fd)
 {
 	struct context_state *state = *link_to_cm_fd(fd);
@@ -123,6 +143,10 @@ struct ibv_context *context_with_cm_fd(int fd)
 	return state ? state->context : NULL;
 }
 
+/*
+ * If the context of @cm_fd has had a plain ibv_close_device(), this destroys its state,
+ * closes @cm_fd and returns true. It takes the library's lock.
+ */
 bool context_end_if_closed(int cm_fd)
 {
 	struct context_state **link;
@@ -139,9 +163,10 @@ bool context_end_if_closed(int cm_fd)
 	return closed;
 }
 
+/* Closes a new child's copies of all contexts' descriptors. The caller holds the library's lock. */
 void contexts_forget_in_child(void)
 {
-	/* First, since the set is still the parent's too. */
+	/* The set is shared with the parent, so destroy() must not remove anything from it. */
 	if (cm_epoll >= 0)
 		close(cm_epoll);
 	cm_epoll = -1;

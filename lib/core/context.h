@@ -7,6 +7,7 @@
 
 #include "core.h"
 
+/* In a context's epoll this marks its async file. A port's node has the port's number. */
 #define ASYNC_SOURCE UINT32_MAX
 #define NR_PORTS 256
 
@@ -34,11 +35,8 @@ struct context_state {
 
 struct context_state *context_state(struct ibv_context *context);
 int context_watch(struct context_state *state, int operation, int fd, uint32_t source);
-/* Closes @cm_fd, and returns true, if its context has had a plain ibv_close_device(). */
 bool context_end_if_closed(int cm_fd);
 void contexts_forget_in_child(void);
-
-/* These need the library's lock. */
 struct ibv_context *context_with_cm_fd(int fd);
 int context_cm_epoll(void);
 

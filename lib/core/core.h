@@ -33,7 +33,7 @@ static inline void *fail_null(int error)
 	return NULL;
 }
 
-/* Keeps errno, and takes -1. */
+/* Closes @fd, unless it is negative, and leaves errno as it was. */
 static inline void close_quietly(int fd)
 {
 	int error = errno;
@@ -43,7 +43,10 @@ static inline void close_quietly(int fd)
 	errno = error;
 }
 
-/* The caller's struct may be from an older or a newer header. */
+/*
+ * Copies between two versions of a struct that may grow. What @known lacks is zeroed,
+ * and what does not fit in @size is left out.
+ */
 static inline void copy_out(void *to, size_t size, const void *known, size_t known_size)
 {
 	memset(to, 0, size);
@@ -63,8 +66,11 @@ void node_forget_in_child(void);
 
 /* devnode.c */
 struct devnode_kind {
+	/* A glob for the nodes' paths. */
 	const char *pattern;
+	/* Their directory in /sys/class. */
 	const char *class;
+	/* Asks an open node whether it belongs to this device and port. */
 	bool (*matches)(int fd, uint32_t device_index, uint32_t port);
 };
 
@@ -72,7 +78,6 @@ int devnode_open(const struct devnode_kind *kind, struct ibv_device *device, uin
 
 /* time.c */
 int64_t now_ms(void);
-/* These take and give -1 for no limit. */
 int64_t deadline_after(int timeout_ms);
 int time_left(int64_t deadline);
 

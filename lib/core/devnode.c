@@ -32,18 +32,26 @@ static bool attribute_is(const struct search *search, const char *node, const ch
 	return !strcmp(text, expected);
 }
 
-/* What a failure to open @node says about the one that is sought: ENODEV if nothing. */
+/*
+ * Opening @node has just failed. Returns the error to give for the node that is sought,
+ * or ENODEV if @node is gone or is another one. A node that we may not open cannot say
+ * whose it is, so then sysfs is asked.
+ */
 static int error_about(const struct search *search, const char *node)
 {
 	char number[16];
 
+	if (errno == ENOENT || errno == ENXIO)
+		return ENODEV;
 	if (errno != EACCES && errno != EPERM)
-		return errno == ENOENT || errno == ENXIO ? ENODEV : errno;
+		return errno;
 
 	snprintf(number, sizeof(number), "%" PRIu32, search->port);
 	if (search->port && !attribute_is(search, node, "port", number))
 		return ENODEV;
-	return attribute_is(search, node, "ibdev", search->device->name) ? EACCES : ENODEV;
+	if (!attribute_is(search, node, "ibdev", search->device->name))
+		return ENODEV;
+	return EACCES;
 }
 
 static int open_matching(const struct search *search, char **paths)
@@ -65,7 +73,13 @@ static int open_matching(const struct search *search, char **paths)
 	return fail(error);
 }
 
-/* @port is 0 for a node that serves the whole device. */
+/*
+ * Opens @device's node of this @kind, close-on-exec, for the caller to close. @port is
+ * 0 for a node that serves the whole device.
+ *
+ * ENOPKG: the module is not loaded. EOPNOTSUPP: no device has such a node. ENODEV: this
+ * device or port has none. EACCES: it has, but the caller may not open it.
+ */
 int devnode_open(const struct devnode_kind *kind, struct ibv_device *device, uint32_t port)
 {
 	struct search search = { kind, device, port };
@@ -76,13 +90,17 @@ int devnode_open(const struct devnode_kind *kind, struct ibv_device *device, uin
 		return fail(EINVAL);
 
 	error = glob(kind->pattern, GLOB_NOSORT, NULL, &nodes);
+	if (error == GLOB_NOMATCH && access(IB_ANNEX_NODE, F_OK))
+		return fail(ENOPKG);
 	if (error == GLOB_NOMATCH)
-		return fail(access(IB_ANNEX_NODE, F_OK) ? ENOPKG : EOPNOTSUPP);
+		return fail(EOPNOTSUPP);
 	if (error)
 		return fail(ENOMEM);
 
 	fd = open_matching(&search, nodes.gl_pathv);
 	error = errno;
 	globfree(&nodes);
-	return fd < 0 ? fail(error) : fd;
+	if (fd < 0)
+		return fail(error);
+	return fd;
 }

@@ -6,6 +6,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* The lock is not recursive, and fork() takes it too. */
 void library_lock(void)
 {
 	pthread_mutex_lock(&lock);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* One request to netlink and its replies, on a socket of their own. */
 #include <stdlib.h>
 
 #include "core.h"
@@ -19,19 +20,25 @@ static int exchange(struct mnl_socket *sock, struct nlmsghdr *request, void *rep
 	do {
 		ssize_t size = mnl_socket_recvfrom(sock, reply, REPLY_SIZE);
 
-		if (size < 0)
-			ret = errno == EINTR ? MNL_CB_OK : MNL_CB_ERROR;
-		else
+		if (size >= 0)
 			ret = mnl_cb_run(reply, size, 0, mnl_socket_get_portid(sock), each, data);
+		else if (errno == EINTR)
+			ret = MNL_CB_OK;
+		else
+			ret = MNL_CB_ERROR;
 	} while (ret == MNL_CB_OK);
 	return ret;
 }
 
-/* @each ends it with MNL_CB_STOP, if the kernel does not. */
+/*
+ * Sends @request and calls @each for each reply, until the kernel ends the replies or
+ * @each returns MNL_CB_STOP. It fails if the kernel reports an error, or if @each
+ * returns MNL_CB_ERROR.
+ */
 int netlink_ask(int bus, struct nlmsghdr *request, mnl_cb_t each, void *data)
 {
 	struct mnl_socket *sock = mnl_socket_open2(bus, SOCK_CLOEXEC);
-	int ret, error;
+	int ret = -1, error;
 	void *reply;
 
 	if (!sock)
@@ -39,13 +46,17 @@ int netlink_ask(int bus, struct nlmsghdr *request, mnl_cb_t each, void *data)
 
 	request->nlmsg_flags |= NLM_F_REQUEST;
 	reply = malloc(REPLY_SIZE);
-	ret = reply ? exchange(sock, request, reply, each, data) : -1;
+	if (reply)
+		ret = exchange(sock, request, reply, each, data);
 	error = errno;
 	free(reply);
 	mnl_socket_close(sock);
-	return ret ? fail(error) : 0;
+	if (ret)
+		return fail(error);
+	return 0;
 }
 
+/* As netlink_ask(), for a dump. EINTR: what was being listed changed meanwhile. */
 int netlink_dump(int bus, struct nlmsghdr *request, mnl_cb_t each, void *data)
 {
 	request->nlmsg_flags = NLM_F_DUMP;

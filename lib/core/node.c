@@ -31,13 +31,19 @@ static int open_node(void)
 	int fd = open(IB_ANNEX_NODE, O_RDWR | O_CLOEXEC);
 	struct stat status;
 
+	if (fd < 0 && (errno == ENOENT || errno == ENODEV || errno == ENXIO))
+		return fail(ENOPKG);
 	if (fd < 0)
-		return errno == ENOENT || errno == ENODEV || errno == ENXIO ? fail(ENOPKG) : -1;
+		return -1;
 	if (!fstat(fd, &status))
 		node_number = status.st_rdev;
 	return fd;
 }
 
+/*
+ * Returns the descriptor, which stays the library's. It takes the library's lock.
+ * ENOPKG if the module is not loaded.
+ */
 int node_fd(void)
 {
 	int fd;
@@ -52,12 +58,19 @@ int node_fd(void)
 	return fd;
 }
 
-/* Changes when the descriptor does. Regions belong to the one that made them. */
+/*
+ * Returns a number that changes whenever the descriptor is lost: in a child, or after
+ * the program has closed it. A region belongs to the descriptor that made it.
+ */
 unsigned int node_generation(void)
 {
 	return generation;
 }
 
+/*
+ * Does an ioctl() on the node and returns its result, or fails as node_fd() does. If
+ * the program has closed the descriptor, the node is opened anew.
+ */
 int node_ioctl(unsigned long command, void *args)
 {
 	int fd = descriptor;
@@ -72,10 +85,15 @@ int node_ioctl(unsigned long command, void *args)
 			return -1;
 	}
 	fd = node_fd();
-	return fd < 0 ? -1 : ioctl(fd, command, args);
+	if (fd < 0)
+		return -1;
+	return ioctl(fd, command, args);
 }
 
-/* Otherwise the child would take its parent's notices, and keep its file open. */
+/*
+ * Closes a new child's copy of the descriptor. Otherwise the child would take its
+ * parent's notices, and keep its file open. The caller holds the library's lock.
+ */
 void node_forget_in_child(void)
 {
 	if (descriptor >= 0 && still_ours(descriptor))
@@ -83,6 +101,7 @@ void node_forget_in_child(void)
 	forget();
 }
 
+/* Fills @query for @context's device. ENODEV if that is gone. */
 int query_device(struct ibv_context *context, struct ib_annex_query_device *query)
 {
 	*query = (struct ib_annex_query_device){

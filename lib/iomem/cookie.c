@@ -16,6 +16,7 @@ struct slot {
 	uint32_t next_free;
 };
 
+/* The library's lock covers these, and each function here takes it. */
 static struct slot *slots;
 static uint32_t slot_count;
 static uint32_t first_free = NONE;
@@ -36,7 +37,7 @@ static bool grow(void)
 	return true;
 }
 
-/* Returns 0 if memory is short. */
+/* Returns a cookie that names @mr until cookie_destroy(), or 0 if memory is short. */
 uint64_t cookie_create(struct ibv_mr *mr)
 {
 	uint64_t cookie = 0;
@@ -54,6 +55,10 @@ uint64_t cookie_create(struct ibv_mr *mr)
 	return cookie;
 }
 
+/*
+ * Fills in the MR and the address of @notice, whose MR must be NULL on entry. Returns
+ * false if @cookie has been destroyed.
+ */
 bool cookie_lookup(uint64_t cookie, struct ibx_revocation *notice)
 {
 	uint32_t index = cookie;
@@ -72,12 +77,14 @@ bool cookie_lookup(uint64_t cookie, struct ibx_revocation *notice)
 	return notice->mr;
 }
 
+/* Frees @cookie's slot. Notices that still carry the cookie then find no MR. */
 void cookie_destroy(uint64_t cookie)
 {
 	uint32_t index = cookie;
 
 	library_lock();
 	slots[index].mr = NULL;
+	/* A serial number is never 0, and never reaches the bit of COOKIE_IS_ADDRESS. */
 	slots[index].serial = slots[index].serial % INT32_MAX + 1;
 	slots[index].next_free = first_free;
 	first_free = index;

@@ -1,4 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Events in the old form, which is allocated, points to its ID, and must be
+ * acknowledged.
+ *
+ * Until then an event counts against one ID, whose destruction waits for it. For a
+ * request that is the listener, and not the new ID that the event brings.
+ */
 #include <fcntl.h>
 #include <poll.h>
 #include <stdbool.h>
@@ -129,7 +136,7 @@ static void translate(struct event *event)
 	}
 }
 
-/* If that fails, the peer is rejected. */
+/* Gives the kernel's new ID for a request an ib_cm_id. If that fails, the peer is rejected. */
 static struct ib_cm_id *adopt(struct ib_cm_id *listener, struct ibx_cm_id request)
 {
 	struct id *id = calloc(1, sizeof(*id));
@@ -147,7 +154,7 @@ static struct ib_cm_id *adopt(struct ib_cm_id *listener, struct ibx_cm_id reques
 	return NULL;
 }
 
-/* Returns 1, or 0 if there is no event. */
+/* Returns 1, or 0 if there is no event. The caller holds the device's lock. */
 static int take(struct ib_cm_device *device, struct event *event)
 {
 	struct ibx_cm_event *source = &event->source;
@@ -174,7 +181,9 @@ static int await(int fd)
 
 	if (fcntl(fd, F_GETFL) & O_NONBLOCK)
 		return fail(EAGAIN);
-	return poll(&watch, 1, -1) < 0 ? -1 : 0;
+	if (poll(&watch, 1, -1) < 0)
+		return -1;
+	return 0;
 }
 
 int ib_cm_get_event(struct ib_cm_device *device, struct ib_cm_event **result)

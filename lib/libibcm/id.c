@@ -64,7 +64,9 @@ int ib_cm_attr_id(struct ib_cm_id *cm_id, struct ib_cm_attr_param *param)
 {
 	struct ibx_cm_id_attr attr;
 
-	if (param ? ibx_cm_query_id(kernel_id(cm_id), &attr, sizeof(attr)) : fail(EINVAL))
+	if (!param)
+		return fail(EINVAL);
+	if (ibx_cm_query_id(kernel_id(cm_id), &attr, sizeof(attr)))
 		return -1;
 
 	*param = (struct ib_cm_attr_param){

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The old kernel cut each field to its width on the wire, and old programs rely on that. */
+#include <sys/param.h>
+
 #include "internal.h"
 
 #define MRA_FLAG_DELAY 0x80
 #define MAX_PACKET_LIFE_TIME 22
+#define MAX_CM_RETRIES 15
 #define LOW_BITS(value, count) ((value) & ((1U << (count)) - 1))
 
 static struct ibx_cm_path path_of(const struct ibv_sa_path_rec *record)
@@ -22,8 +25,7 @@ static struct ibx_cm_path path_of(const struct ibv_sa_path_rec *record)
 		.sl = LOW_BITS(record->sl, 4),
 		.mtu = LOW_BITS(record->mtu, 4),
 		.rate = LOW_BITS(record->rate, 6),
-		.packet_life_time = life_time < MAX_PACKET_LIFE_TIME ? life_time :
-								       MAX_PACKET_LIFE_TIME,
+		.packet_life_time = MIN(life_time, MAX_PACKET_LIFE_TIME),
 	};
 }
 
@@ -38,7 +40,9 @@ static int send_with(struct ib_cm_id *cm_id, enum ibx_cm_op op, struct ibx_cm_me
 	message.owner_fd = -1;
 	if (!ibx_cm_send(kernel_id(cm_id), op, &message))
 		return 0;
-	return errno == EMSGSIZE ? fail(EINVAL) : -1;
+	if (errno == EMSGSIZE)
+		return fail(EINVAL);
+	return -1;
 }
 
 int ib_cm_send_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
@@ -64,7 +68,7 @@ int ib_cm_send_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 		.srq = LOW_BITS(param->srq, 1),
 		.local_cm_response_timeout = LOW_BITS(param->local_cm_response_timeout, 5),
 		.remote_cm_response_timeout = LOW_BITS(param->remote_cm_response_timeout, 5),
-		.max_cm_retries = param->max_cm_retries < 15 ? param->max_cm_retries : 15,
+		.max_cm_retries = MIN(param->max_cm_retries, MAX_CM_RETRIES),
 	};
 	return send_with(cm_id, IBX_CM_REQ, req, param->private_data, param->private_data_len);
 }
@@ -119,9 +123,9 @@ int ib_cm_send_mra(struct ib_cm_id *cm_id, uint8_t service_timeout, void *privat
 		   uint8_t private_data_len)
 {
 	struct ibx_cm_message mra = { .code = LOW_BITS(service_timeout, 5) };
+	enum ibx_cm_op op = service_timeout & MRA_FLAG_DELAY ? IBX_CM_DELAYED_MRA : IBX_CM_MRA;
 
-	return send_with(cm_id, service_timeout & MRA_FLAG_DELAY ? IBX_CM_DELAYED_MRA : IBX_CM_MRA,
-			 mra, private_data, private_data_len);
+	return send_with(cm_id, op, mra, private_data, private_data_len);
 }
 
 int ib_cm_send_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *param)
@@ -134,7 +138,7 @@ int ib_cm_send_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *par
 	req.service_id = be64toh(param->service_id);
 	req.path = path_of(param->path);
 	req.code = param->timeout_ms;
-	req.terms.max_cm_retries = param->max_cm_retries < 15 ? param->max_cm_retries : 15;
+	req.terms.max_cm_retries = MIN(param->max_cm_retries, MAX_CM_RETRIES);
 	return send_with(cm_id, IBX_CM_SIDR_REQ, req, param->private_data, param->private_data_len);
 }
 

@@ -7,14 +7,15 @@
 #include "lib/cm/qp.h"
 #include "group.h"
 
+/* Of an unknown family only the number is passed on, for the kernel to refuse. */
 static struct ib_ushare_address encode_address(const struct sockaddr *from)
 {
 	struct ib_ushare_address to = { .family = from ? from->sa_family : AF_UNSPEC };
 
-	if (to.family == AF_INET || to.family == AF_INET6)
-		memcpy(&to, from,
-		       to.family == AF_INET ? sizeof(struct sockaddr_in) :
-					      sizeof(struct sockaddr_in6));
+	if (to.family == AF_INET)
+		memcpy(&to, from, sizeof(struct sockaddr_in));
+	else if (to.family == AF_INET6)
+		memcpy(&to, from, sizeof(struct sockaddr_in6));
 	return to;
 }
 
@@ -31,24 +32,34 @@ int ibx_group_listen(struct ibx_group *group, const struct sockaddr *address, ui
 
 static int await_object(struct ibx_group *group, uint32_t id, int timeout_ms)
 {
-	struct pollfd watch = { .fd = group_command(group, IB_USHARE_OPEN_OBJECT, id),
-				.events = POLLIN };
-	int ready = watch.fd < 0 ? -1 : poll(&watch, 1, timeout_ms);
+	struct pollfd watch = { .events = POLLIN };
+	int ready;
 
+	watch.fd = group_command(group, IB_USHARE_OPEN_OBJECT, id);
+	if (watch.fd < 0)
+		return -1;
+	ready = poll(&watch, 1, timeout_ms);
 	close_quietly(watch.fd);
-	return ready > 0 ? 0 : ready ? -1 : fail(ETIMEDOUT);
+	if (ready < 0)
+		return -1;
+	if (!ready)
+		return fail(ETIMEDOUT);
+	return 0;
 }
 
 int ibx_group_get_request(struct ibx_group *group, uint32_t listener, int timeout_ms)
 {
 	int64_t deadline = deadline_after(timeout_ms);
-	int request;
 
-	do
-		request = group_command(group, IB_USHARE_TAKE_REQUEST, listener);
-	while (request < 0 && errno == EAGAIN &&
-	       !await_object(group, listener, time_left(deadline)));
-	return request;
+	/* Another member may take the request that woke us. */
+	for (;;) {
+		int request = group_command(group, IB_USHARE_TAKE_REQUEST, listener);
+
+		if (request >= 0 || errno != EAGAIN)
+			return request;
+		if (await_object(group, listener, time_left(deadline)))
+			return -1;
+	}
 }
 
 static struct ib_ushare_connection connection(uint32_t id, const void *data, size_t length)
@@ -91,7 +102,9 @@ int ibx_group_await_qp(struct ibx_group *group, uint32_t qp, int timeout_ms)
 	if (await_object(group, qp, timeout_ms) ||
 	    ibx_group_query(group, qp, &object, sizeof(object)))
 		return -1;
-	return object.state == IBX_OBJECT_READY ? 0 : fail(object.error ?: ENOTCONN);
+	if (object.state != IBX_OBJECT_READY)
+		return fail(object.error ?: ENOTCONN);
+	return 0;
 }
 
 int ibx_group_disconnect(struct ibx_group *group, uint32_t qp)

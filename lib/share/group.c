@@ -34,20 +34,27 @@ int ibx_query_sharing(struct ibv_context *context, struct ibx_sharing_attr *attr
 	return 0;
 }
 
-/* Takes over @fd, which may be a failure. */
+/* Takes over @fd, and closes it on failure. A negative @fd is passed on as a failure. */
 static struct ibx_group *wrap(int fd)
 {
-	struct ibx_group *group = fd < 0 ? NULL : malloc(sizeof(*group));
+	struct ibx_group *group;
 	struct ibx_object self;
 
-	if (group) {
-		group->fd = fd;
-		if (!ibx_group_query(group, 0, &self, sizeof(self))) {
-			group->member_id = self.id;
-			return group;
-		}
-	}
+	if (fd < 0)
+		return NULL;
+	group = malloc(sizeof(*group));
+	if (!group)
+		goto err_close;
+
+	group->fd = fd;
+	if (ibx_group_query(group, 0, &self, sizeof(self)))
+		goto err_free;
+	group->member_id = self.id;
+	return group;
+
+err_free:
 	free(group);
+err_close:
 	close_quietly(fd);
 	return NULL;
 }
@@ -56,13 +63,16 @@ static struct ibx_group *open_group(struct ibv_context *context, int fd, int fla
 {
 	struct ib_ushare_open_group args = {
 		.size = sizeof(args),
-		.flags = (flags & O_CREAT ? IB_USHARE_CREATE : 0) |
-			 (flags & O_EXCL ? IB_USHARE_EXCLUSIVE : 0),
-		.device_index = context ? (uint32_t)ibv_get_device_index(context->device) :
-					  IB_ANNEX_NO_DEVICE,
+		.device_index = IB_ANNEX_NO_DEVICE,
 		.file_fd = fd,
 	};
 
+	if (flags & O_CREAT)
+		args.flags |= IB_USHARE_CREATE;
+	if (flags & O_EXCL)
+		args.flags |= IB_USHARE_EXCLUSIVE;
+	if (context)
+		args.device_index = ibv_get_device_index(context->device);
 	return wrap(node_ioctl(IB_ANNEX_OPEN_GROUP, &args));
 }
 
@@ -73,14 +83,18 @@ static bool flags_are_valid(struct ibv_context *context, int flags)
 
 struct ibx_group *ibx_create_group(struct ibv_context *context)
 {
-	return context ? open_group(context, -1, O_CREAT) : fail_null(EINVAL);
+	if (!context)
+		return fail_null(EINVAL);
+	return open_group(context, -1, O_CREAT);
 }
 
 struct ibx_group *ibx_open_group_file(struct ibv_context *context, int fd, int flags)
 {
 	if (!flags_are_valid(context, flags))
 		return fail_null(EINVAL);
-	return fd < 0 ? fail_null(EBADF) : open_group(context, fd, flags);
+	if (fd < 0)
+		return fail_null(EBADF);
+	return open_group(context, fd, flags);
 }
 
 struct ibx_group *ibx_open_group(struct ibv_context *context, const char *path, int flags,
@@ -108,7 +122,9 @@ struct ibx_group *ibx_join_group(int fd)
 
 int ibx_group_fd(const struct ibx_group *group)
 {
-	return group ? group->fd : fail(EINVAL);
+	if (!group)
+		return fail(EINVAL);
+	return group->fd;
 }
 
 uint32_t ibx_group_member_id(const struct ibx_group *group)
@@ -121,7 +137,9 @@ int ibx_leave_group(struct ibx_group *group)
 	int fd = ibx_group_fd(group);
 
 	free(group);
-	return fd < 0 ? -1 : close(fd);
+	if (fd < 0)
+		return -1;
+	return close(fd);
 }
 
 static int query(struct ibx_group *group, uint32_t flags, uint32_t id, struct ibx_object *object,
@@ -129,7 +147,9 @@ static int query(struct ibx_group *group, uint32_t flags, uint32_t id, struct ib
 {
 	struct ib_ushare_query_object args = { .size = sizeof(args), .flags = flags, .id = id };
 
-	if (object ? group_ioctl(group, IB_USHARE_QUERY_OBJECT, &args) : fail(EINVAL))
+	if (!object)
+		return fail(EINVAL);
+	if (group_ioctl(group, IB_USHARE_QUERY_OBJECT, &args))
 		return -1;
 	copy_out(object, size, &args.out, sizeof(args.out));
 	return 0;
@@ -152,7 +172,9 @@ int ibx_next_shared(uint32_t group_id, uint32_t after_id, struct ibx_object *obj
 					       .group_id = group_id,
 					       .id = after_id };
 
-	if (object ? node_ioctl(IB_ANNEX_NEXT_SHARED, &args) : fail(EINVAL))
+	if (!object)
+		return fail(EINVAL);
+	if (node_ioctl(IB_ANNEX_NEXT_SHARED, &args))
 		return -1;
 	copy_out(object, size, &args.out, sizeof(args.out));
 	return 0;
@@ -170,13 +192,16 @@ int ibx_group_wait_fd(struct ibx_group *group, uint32_t id)
 	/* For an MR the same command gives its buffer. */
 	if (ibx_group_query(group, id, &object, sizeof(object)))
 		return -1;
-	return object.type == IBX_OBJECT_MR ? fail(EINVAL) :
-					      group_command(group, IB_USHARE_OPEN_OBJECT, id);
+	if (object.type == IBX_OBJECT_MR)
+		return fail(EINVAL);
+	return group_command(group, IB_USHARE_OPEN_OBJECT, id);
 }
 
 int ibx_group_get_event(struct ibx_group *group, struct ibx_group_event *event)
 {
 	if (!group || !event)
 		return fail(EINVAL);
-	return read(group->fd, event, sizeof(*event)) < 0 ? -1 : 0;
+	if (read(group->fd, event, sizeof(*event)) < 0)
+		return -1;
+	return 0;
 }

@@ -13,11 +13,15 @@ struct ibx_group {
 	uint32_t member_id;
 };
 
+/* Returns the result of an ioctl() on the member's descriptor. EINVAL if @group is NULL. */
 static inline int group_ioctl(struct ibx_group *group, unsigned long number, void *args)
 {
-	return group ? ioctl(group->fd, number, args) : fail(EINVAL);
+	if (!group)
+		return fail(EINVAL);
+	return ioctl(group->fd, number, args);
 }
 
+/* As group_ioctl(), for a command that takes only an object's ID. */
 static inline int group_command(struct ibx_group *group, unsigned long number, uint32_t id)
 {
 	struct ib_ushare_command args = { .size = sizeof(args), .id = id };

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* A group's MRs: over a member's own memory, or over a buffer that every member can map. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -19,26 +20,29 @@ int ibx_group_reg_mr(struct ibx_group *group, void *addr, size_t length, unsigne
 {
 	struct ib_ushare_reg_mr args = { .tag = tag, .length = length, .access = access };
 
-	args.flags = ibx_is_io_memory(addr, length) ? IB_USHARE_MR_IO : 0;
+	if (ibx_is_io_memory(addr, length))
+		args.flags = IB_USHARE_MR_IO;
 	return reg(group, args, addr);
 }
 
-/* No member can then cut the pages from under the others. */
+/* Returns a memfd whose size is sealed, so that no member can cut pages from under the others. */
 static int create_sealed(size_t length)
 {
 	int fd = memfd_create("ibx_buffer", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
-	if (fd < 0 || (!ftruncate(fd, length) &&
-		       !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)))
-		return fd;
-	close_quietly(fd);
-	return -1;
+	if (fd < 0)
+		return -1;
+	if (ftruncate(fd, length) ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)) {
+		close_quietly(fd);
+		return -1;
+	}
+	return fd;
 }
 
 static void *map(int fd, size_t length)
 {
-	void *addr = fd < 0 ? MAP_FAILED :
-			      mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *addr = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	return addr == MAP_FAILED ? NULL : addr;
 }
@@ -50,13 +54,16 @@ int ibx_group_alloc_buffer(struct ibx_group *group, size_t length, unsigned int 
 		.flags = IB_USHARE_MR_BUFFER, .tag = tag, .length = length, .access = access
 	};
 	void *addr;
-	int id;
+	int id = -1;
 
 	args.buffer_fd = create_sealed(length);
+	if (args.buffer_fd < 0)
+		return -1;
 	addr = map(args.buffer_fd, length);
-	id = addr ? reg(group, args, addr) : -1;
-	if (addr)
+	if (addr) {
+		id = reg(group, args, addr);
 		munmap(addr, length);
+	}
 	close_quietly(args.buffer_fd);
 	return id;
 }
@@ -75,6 +82,8 @@ void *ibx_group_map_buffer(struct ibx_group *group, uint32_t mr, size_t *length)
 		return fail_null(EOVERFLOW);
 
 	fd = group_command(group, IB_USHARE_OPEN_OBJECT, mr);
+	if (fd < 0)
+		return NULL;
 	addr = map(fd, object.length);
 	close_quietly(fd);
 	if (addr && length)

@@ -49,8 +49,12 @@ static int post(struct ibx_group *group, unsigned long number, uint32_t id,
 
 	/* The kernel gives its reason only when it posts none. */
 	while (done < count) {
-		struct ib_ushare_batch batch = { sizeof(batch), 0, id, count - done,
-						 (uintptr_t)(wrs + done) };
+		struct ib_ushare_batch batch = {
+			.size = sizeof(batch),
+			.id = id,
+			.count = count - done,
+			.items = (uintptr_t)(wrs + done),
+		};
 		int posted = group_ioctl(group, number, &batch);
 
 		if (posted < 0)
@@ -117,9 +121,14 @@ int ibx_group_post_recv(struct ibx_group *group, uint32_t qp_or_srq, struct ibx_
 
 int ibx_group_poll_cq(struct ibx_group *group, uint32_t cq, int count, struct ibx_wc *wc)
 {
-	struct ib_ushare_batch batch = { sizeof(batch), 0, cq,
-					 count < IB_USHARE_MAX_BATCH ? count : IB_USHARE_MAX_BATCH,
-					 (uintptr_t)wc };
+	struct ib_ushare_batch batch = {
+		.size = sizeof(batch),
+		.id = cq,
+		.count = count < IB_USHARE_MAX_BATCH ? count : IB_USHARE_MAX_BATCH,
+		.items = (uintptr_t)wc,
+	};
 
-	return count ? group_ioctl(group, IB_USHARE_POLL_CQ, &batch) : 0;
+	if (!count)
+		return 0;
+	return group_ioctl(group, IB_USHARE_POLL_CQ, &batch);
 }

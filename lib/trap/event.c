@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Traps shaped like verbs: for each context, one epoll over its async file and its ports' nodes. */
+/*
+ * Traps shaped like verbs. Each context has one epoll, over its async file and the trap
+ * nodes of its ports. A port's node is opened at its first registration.
+ *
+ * A program can register for traps 64 and 65 twice over: one by one as SA events, and
+ * as a pair for GID events. The kernel has one subscription to each, so the first
+ * registration makes it and the last one ends it.
+ */
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -8,10 +15,14 @@
 
 #include "lib/core/context.h"
 
-/* Not 0 for the two traps that tell of a port's GID. */
+/* Returns @trap's bit in sa_registered, or 0 if it is not one of the two that GID events use. */
 static uint8_t gid_bit(uint32_t trap)
 {
-	return trap == IBX_TRAP_GID_IN_SERVICE ? 1 : trap == IBX_TRAP_GID_OUT_OF_SERVICE ? 2 : 0;
+	if (trap == IBX_TRAP_GID_IN_SERVICE)
+		return 1;
+	if (trap == IBX_TRAP_GID_OUT_OF_SERVICE)
+		return 2;
+	return 0;
 }
 
 static int open_port(struct context_state *events, uint32_t number)
@@ -35,7 +46,7 @@ static int change_port(struct ibv_context *context, uint32_t number, uint32_t tr
 		       int (*change)(struct port_events *port, uint32_t trap))
 {
 	struct context_state *events = context_state(context);
-	int ret;
+	int ret = 0;
 
 	if (!events)
 		return -1;
@@ -43,16 +54,20 @@ static int change_port(struct ibv_context *context, uint32_t number, uint32_t tr
 		return fail(ENODEV);
 
 	pthread_mutex_lock(&events->registration);
-	ret = events->ports[number].fd < 0 ? open_port(events, number) : 0;
+	if (events->ports[number].fd < 0)
+		ret = open_port(events, number);
 	if (!ret)
 		ret = change(&events->ports[number], trap);
 	pthread_mutex_unlock(&events->registration);
 	return ret;
 }
 
+/* Returns the subscription's state. */
 static int subscribe_unless(bool subscribed, struct port_events *port, uint32_t trap)
 {
-	return (subscribed ? ibx_subscription_state : ibx_subscribe)(port->fd, trap, NULL);
+	if (subscribed)
+		return ibx_subscription_state(port->fd, trap, NULL);
+	return ibx_subscribe(port->fd, trap, NULL);
 }
 
 static int reg_sa(struct port_events *port, uint32_t trap)
@@ -72,7 +87,9 @@ static int unreg_sa(struct port_events *port, uint32_t trap)
 	if (gid_bit(trap) & ~port->sa_registered)
 		return fail(ENOENT);
 	port->sa_registered &= ~gid_bit(trap);
-	return gid_bit(trap) && port->gid_registered ? 0 : ibx_unsubscribe(port->fd, trap, NULL);
+	if (gid_bit(trap) && port->gid_registered)
+		return 0;
+	return ibx_unsubscribe(port->fd, trap, NULL);
 }
 
 static void drop_gid_subscriptions(struct port_events *port)
@@ -139,7 +156,9 @@ int ibx_event_fd(struct ibv_context *context)
 {
 	struct context_state *events = context_state(context);
 
-	return events ? events->epoll : -1;
+	if (!events)
+		return -1;
+	return events->epoll;
 }
 
 /* Destroying an object withdraws its events, so the one that epoll saw may be gone. */
@@ -167,7 +186,7 @@ static int take_ready(struct context_state *events, struct ibx_event *event)
 	event->port = ready.data.u32;
 	port = &events->ports[event->port];
 	if (ibx_read_notice(port->fd, &event->notice)) {
-		/* Said once, so that the device's own last events get through. */
+		/* Report ENODEV only once, so that the device's own last events get through. */
 		if (errno == ENODEV)
 			context_watch(events, EPOLL_CTL_DEL, port->fd, 0);
 		return -1;
@@ -180,9 +199,15 @@ static int take_ready(struct context_state *events, struct ibx_event *event)
 
 int ibx_get_event(struct ibv_context *context, struct ibx_event *event)
 {
-	struct context_state *events = event ? context_state(context) : fail_null(EINVAL);
+	struct context_state *events;
 
-	while (events) {
+	if (!event)
+		return fail(EINVAL);
+	events = context_state(context);
+	if (!events)
+		return -1;
+
+	for (;;) {
 		struct pollfd waiting = { .fd = events->epoll, .events = POLLIN };
 		int ret;
 
@@ -192,9 +217,8 @@ int ibx_get_event(struct ibv_context *context, struct ibx_event *event)
 		if (!ret || errno != EAGAIN || fcntl(events->epoll, F_GETFL) & O_NONBLOCK)
 			return ret;
 		if (poll(&waiting, 1, -1) < 0)
-			break;
+			return -1;
 	}
-	return -1;
 }
 
 void ibx_ack_event(struct ibx_event *event)

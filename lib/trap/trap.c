@@ -34,7 +34,9 @@ int ibx_trap_source(int fd)
 {
 	struct ib_utrap_query_port query;
 
-	return query_port(fd, &query) ?: (int)query.out_source;
+	if (query_port(fd, &query))
+		return -1;
+	return query.out_source;
 }
 
 static int command(int fd, unsigned long number, uint32_t trap, const union ibv_gid *gid)
@@ -45,7 +47,9 @@ static int command(int fd, unsigned long number, uint32_t trap, const union ibv_
 		args.flags = IB_UTRAP_MATCH_GID;
 		memcpy(args.gid, gid, sizeof(args.gid));
 	}
-	return ioctl(fd, number, &args) ?: (int)args.out_state;
+	if (ioctl(fd, number, &args))
+		return -1;
+	return args.out_state;
 }
 
 int ibx_subscribe(int fd, uint32_t trap, const union ibv_gid *gid)
@@ -72,8 +76,10 @@ int ibx_read_notice(int fd, struct ibx_notice *notice)
 	if (!notice)
 		return fail(EINVAL);
 	size = read(fd, &record, sizeof(record));
+	if (size < 0)
+		return -1;
 	if (size != sizeof(record))
-		return size < 0 ? -1 : fail(EBADFD);
+		return fail(EBADFD);
 
 	memcpy(&raw, record.mad + IB_UTRAP_NOTICE_OFFSET, sizeof(raw));
 	*notice = (struct ibx_notice){
