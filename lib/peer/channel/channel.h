@@ -9,6 +9,9 @@
  * A session is one side's attempt to have a channel. A newer session of the peer
  * replaces the older, and any failure ends both directions together.
  *
+ * A hello is a message of the library's own, which lists SRQs or keeps the channel
+ * alive. A nudge is an empty WRITE that makes siw read: see keep_lane_time().
+ *
  * A send is a slot. Its number and generation are its wr_id, so a completion
  * that outlives its QP is recognised.
  *
@@ -102,7 +105,7 @@ struct ibx_peer {
 	struct lane **data_lanes;
 	struct slot_list queued, posted;
 	uint32_t nr_sends, nr_hellos;
-	/* Left by its completions. */
+	/* The note that completion.c leaves for poll.c. @trouble is an errno, or 0. */
 	bool wants_look;
 	int trouble;
 
@@ -113,7 +116,7 @@ struct ibx_peer {
 	uint32_t *srqs;
 	uint32_t nr_srqs, total_srqs;
 	int64_t last_heard;
-	/* Since the last look at the clock. On XRC its keep-alives wait behind that data. */
+	/* Data has come since we last read the clock. On XRC its keep-alives wait behind data. */
 	bool sent_data;
 
 	/* What we have told it. */

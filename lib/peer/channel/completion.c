@@ -9,14 +9,16 @@
 
 #define BATCH 32
 
-/* @error 0 only asks for a look at the peer. */
+/* Asks poll.c to fail @peer with @error or, if that is 0, to advance it. The first error counts. */
 static void note(struct ibx_peer *peer, int error)
 {
-	peer->trouble = peer->trouble ?: error;
+	if (!peer->trouble)
+		peer->trouble = error;
 	peer->wants_look = true;
 	peer->endpoint->has_notes = true;
 }
 
+/* Notes ENODEV on every peer that is not idle. Polls give ENODEV once the events are taken. */
 void endpoint_lose_device(struct ibx_endpoint *endpoint)
 {
 	struct ibx_peer *peer;
@@ -30,44 +32,64 @@ void endpoint_lose_device(struct ibx_endpoint *endpoint)
 static void take_send(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
 {
 	struct ibx_peer *peer = send_completed(endpoint, wc);
+	bool was_own = (uint32_t)wc->wr_id < endpoint->nr_own_slots;
 
-	if (peer && (wc->status || (uint32_t)wc->wr_id < endpoint->nr_own_slots))
-		note(peer, wc->status ? ECONNRESET : 0);
+	if (!peer)
+		return;
+	/* A hello may have been waiting for one of the library's own slots. */
+	if (wc->status)
+		note(peer, ECONNRESET);
+	else if (was_own)
+		note(peer, 0);
 }
 
 static void take_receive(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
 {
 	struct ibx_peer *peer = peer_behind(endpoint, wc->qp_num);
+	struct ibx_channel_event event = {
+		.type = IBX_CHANNEL_RECEIVED,
+		.status = wc->status,
+		.peer = peer,
+		.wr_id = wc->wr_id,
+		.imm_data = wc->imm_data,
+	};
 
-	endpoint_report(endpoint,
-			(struct ibx_channel_event){
-				.type = IBX_CHANNEL_RECEIVED,
-				.status = wc->status,
-				.peer = peer,
-				.wr_id = wc->wr_id,
-				.byte_len = wc->status ? 0 : wc->byte_len,
-				.wc_flags = wc->status ? 0 : wc->wc_flags & IBV_WC_WITH_IMM,
-				.imm_data = wc->imm_data,
-			});
-	if (peer && wc->status)
+	if (!wc->status) {
+		event.byte_len = wc->byte_len;
+		event.wc_flags = wc->wc_flags & IBV_WC_WITH_IMM;
+	}
+	endpoint_report(endpoint, event);
+	if (!peer)
+		return;
+	if (wc->status)
 		note(peer, ECONNRESET);
-	else if (peer)
+	else
 		peer->sent_data = true;
 }
 
-/* One that is too long for its buffer has failed in the device. */
+/* Returns the errno with which @peer is to fail, or 0. */
+static int hear_hello(struct ibx_peer *peer, const struct ibv_wc *wc)
+{
+	struct hello hello;
+
+	if (wc->status == IBV_WC_WR_FLUSH_ERR)
+		return ECONNRESET;
+	/* A message that is too long for its buffer has failed in the device. */
+	if (wc->status || wc->opcode != IBV_WC_RECV)
+		return EPROTO;
+	if (!hello_read(&hello, peer->endpoint->hellos[wc->wr_id], wc->byte_len))
+		return EPROTO;
+	if (peer_take_hello(peer, &hello))
+		return errno;
+	return 0;
+}
+
 static void take_hello(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
 {
 	struct ibx_peer *peer = peer_behind(endpoint, wc->qp_num);
-	struct hello hello;
 
-	if (peer && wc->status == IBV_WC_WR_FLUSH_ERR)
-		note(peer, ECONNRESET);
-	else if (peer && (wc->status || wc->opcode != IBV_WC_RECV ||
-			  !hello_read(&hello, endpoint->hellos[wc->wr_id], wc->byte_len)))
-		note(peer, EPROTO);
-	else if (peer)
-		note(peer, peer_take_hello(peer, &hello) ? errno : 0);
+	if (peer)
+		note(peer, hear_hello(peer, wc));
 	endpoint_repost_hello(endpoint, wc->wr_id);
 }
 
@@ -83,7 +105,11 @@ static bool reap(struct ibx_endpoint *endpoint, struct ibv_cq *cq,
 	return count == BATCH;
 }
 
-/* Only hellos are posted anew meanwhile, and a peer that floods those gets one SRQ's worth. */
+/*
+ * Takes what the CQs hold. It frees no peer and no lane, so it is safe while walking
+ * those. Buffers for hellos are posted anew as it goes, so a peer could keep that CQ
+ * full for ever: one call takes about one SRQ's worth.
+ */
 void endpoint_drain(struct ibx_endpoint *endpoint)
 {
 	while (reap(endpoint, endpoint->send_cq, take_send))

@@ -10,26 +10,36 @@
 
 #include "channel.h"
 
-static struct rdma_conn_param propose(struct ibx_endpoint *endpoint, const struct lane *lane,
-				      uint32_t number, uint8_t bytes[OFFER_SIZE])
+/* Writes our offer into @bytes, and returns its size. @lane is NULL for a reject. */
+static size_t write_offer(struct ibx_endpoint *endpoint, const struct lane *lane, uint32_t number,
+			  uint8_t bytes[OFFER_SIZE])
 {
 	struct offer offer = {
 		.transport = endpoint->attr.transport,
 		.port = be16toh(endpoint->address.v4.sin_port),
 		.number = number,
 		.keepalive_ms = endpoint->attr.keepalive_ms,
-		.session = lane ? lane->peer->session : 0,
-		.greeting_length = lane ? endpoint->attr.greeting_length : 0,
 	};
 
-	memcpy(offer.greeting, endpoint->greeting, sizeof(offer.greeting));
+	if (lane) {
+		offer.session = lane->peer->session;
+		offer.greeting_length = endpoint->attr.greeting_length;
+		memcpy(offer.greeting, endpoint->greeting, sizeof(offer.greeting));
+	}
+	return offer_write(bytes, &offer);
+}
+
+/* Returns the parameters of a request or a reply, which point into @bytes. */
+static struct rdma_conn_param propose(const struct lane *lane, uint32_t number,
+				      uint8_t bytes[OFFER_SIZE])
+{
 	return (struct rdma_conn_param){
 		.private_data = bytes,
-		.private_data_len = offer_write(bytes, &offer),
+		.private_data_len = write_offer(lane->peer->endpoint, lane, number, bytes),
 		.retry_count = 7,
 		.rnr_retry_count = 7,
 		.srq = 1,
-		.qp_num = lane ? lane->qp->qp_num : 0,
+		.qp_num = lane->qp->qp_num,
 	};
 }
 
@@ -40,7 +50,7 @@ static int connect_lane(struct lane *lane)
 
 	if (lane_add_qp(lane))
 		return -1;
-	param = propose(lane->peer->endpoint, lane, lane->index, bytes);
+	param = propose(lane, lane->index, bytes);
 	return rdma_connect(lane->id, &param);
 }
 
@@ -52,8 +62,11 @@ static int take_reply(struct lane *lane, const struct offer *offer)
 
 	if (!offer || !offer->session || offer->transport != peer->endpoint->attr.transport)
 		return fail(EPROTO);
-	if (qp_finish(lane->id, lane->qp, NULL) || (!iwarp && rdma_establish(lane->id)) ||
-	    peer_learn(peer, offer, true))
+	if (qp_finish(lane->id, lane->qp, NULL))
+		return -1;
+	if (!iwarp && rdma_establish(lane->id))
+		return -1;
+	if (peer_learn(peer, offer, true))
 		return -1;
 
 	peer->control_srq = offer->number;
@@ -72,7 +85,9 @@ static int error_of_refusal(const struct offer *offer)
 		[REFUSED_STALE] = ECONNRESET,
 	};
 
-	return errors[offer && offer->number < ARRAY_SIZE(errors) ? offer->number : 0];
+	if (!offer || offer->number >= ARRAY_SIZE(errors))
+		return ECONNREFUSED;
+	return errors[offer->number];
 }
 
 static int step(struct lane *lane, const struct rdma_cm_event *event, const struct offer *offer)
@@ -84,7 +99,9 @@ static int step(struct lane *lane, const struct rdma_cm_event *event, const stru
 		return connect_lane(lane);
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
 	case RDMA_CM_EVENT_ESTABLISHED:
-		return lane->outgoing ? take_reply(lane, offer) : 0;
+		if (!lane->outgoing)
+			return 0;
+		return take_reply(lane, offer);
 	case RDMA_CM_EVENT_REJECTED:
 		return fail(error_of_refusal(offer));
 	case RDMA_CM_EVENT_ADDR_ERROR:
@@ -119,7 +136,7 @@ static int accept_lane(struct lane *lane)
 
 	if (lane_add_qp(lane) || qp_finish(lane->id, lane->qp, NULL) || peer_start(peer))
 		return -1;
-	param = propose(peer->endpoint, lane, peer->endpoint->hello_srq.number, bytes);
+	param = propose(lane, peer->endpoint->hello_srq.number, bytes);
 	return rdma_accept(lane->id, &param);
 }
 
@@ -178,30 +195,32 @@ static void answer_request(struct ibx_endpoint *endpoint, struct rdma_cm_id *id,
 
 	if (!refusal)
 		return;
-	rdma_reject(id, bytes, propose(endpoint, NULL, refusal, bytes).private_data_len);
+	rdma_reject(id, bytes, write_offer(endpoint, NULL, refusal, bytes));
 	rdma_destroy_id(id);
 }
 
-/* Acknowledges the event first, since an ID cannot be destroyed before that. */
+/* Acknowledges an event of rdma_cm, and acts on it. That may make, fail or free a peer. */
 void lanes_take_event(struct ibx_endpoint *endpoint, struct rdma_cm_event *original)
 {
 	struct rdma_cm_event event = *original;
 	struct lane *lane = event.id->context;
 	struct ibx_peer *peer;
-	struct offer offer;
-	bool well_formed = offer_read(&offer, event.param.conn.private_data,
-				      event.param.conn.private_data_len);
+	struct offer *offer = NULL;
+	struct offer decoded;
 
+	if (offer_read(&decoded, event.param.conn.private_data, event.param.conn.private_data_len))
+		offer = &decoded;
+	/* What follows may destroy the ID, which would wait for this acknowledgement. */
 	rdma_ack_cm_event(original);
 	if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST)
-		answer_request(endpoint, event.id, well_formed ? &offer : NULL);
+		answer_request(endpoint, event.id, offer);
 	if (event.event == RDMA_CM_EVENT_DEVICE_REMOVAL)
 		endpoint_lose_device(endpoint);
 	if (!lane)
 		return;
 
 	peer = lane->peer;
-	if (step(lane, &event, well_formed ? &offer : NULL))
+	if (step(lane, &event, offer))
 		peer_fail(peer, errno);
 	else
 		peer_advance(peer);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* An endpoint's resources and its SRQs. */
+/*
+ * Makes and destroys an endpoint and its SRQs. ibx_destroy_endpoint() takes one that is
+ * only half made, so the steps that make one undo nothing when they fail.
+ */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,16 +17,30 @@ static int choose_transport(struct ibx_endpoint_attr *attr, const struct ibv_dev
 {
 	bool has_xrc = device->device_cap_flags & IBV_DEVICE_XRC;
 
-	if (attr->transport == IBX_TRANSPORT_AUTO)
-		attr->transport = has_xrc || attr->domain_path ? IBX_TRANSPORT_XRC :
-								 IBX_TRANSPORT_RC;
-	if (attr->transport == IBX_TRANSPORT_XRC)
-		return has_xrc ? 0 : fail(EOPNOTSUPP);
-	if (attr->transport != IBX_TRANSPORT_RC || attr->domain_path)
+	if (attr->transport == IBX_TRANSPORT_AUTO) {
+		if (has_xrc || attr->domain_path)
+			attr->transport = IBX_TRANSPORT_XRC;
+		else
+			attr->transport = IBX_TRANSPORT_RC;
+	}
+
+	switch (attr->transport) {
+	case IBX_TRANSPORT_XRC:
+		if (!has_xrc)
+			return fail(EOPNOTSUPP);
+		return 0;
+	case IBX_TRANSPORT_RC:
+		if (attr->domain_path)
+			return fail(EINVAL);
+		if (!device->max_srq)
+			return fail(EOPNOTSUPP);
+		return 0;
+	default:
 		return fail(EINVAL);
-	return device->max_srq ? 0 : fail(EOPNOTSUPP);
+	}
 }
 
+/* Checks the caller's attributes, fills in their defaults, and works out the sizes that follow. */
 static int settle(struct ibx_endpoint *endpoint)
 {
 	struct ibx_endpoint_attr *attr = &endpoint->attr;
@@ -86,7 +103,9 @@ static int open_descriptors(struct ibx_endpoint *endpoint)
 	if (!endpoint->notices || watch(endpoint, endpoint->notices->fd))
 		return -1;
 	endpoint->cm = rdma_create_event_channel();
-	return endpoint->cm ? watch(endpoint, endpoint->cm->fd) : -1;
+	if (!endpoint->cm)
+		return -1;
+	return watch(endpoint, endpoint->cm->fd);
 }
 
 static int create_cq(struct ibx_endpoint *endpoint, struct ibv_cq **cq, uint32_t depth)
@@ -116,11 +135,10 @@ static int open_domain(struct ibx_endpoint *endpoint)
 	return endpoint->domain ? 0 : -1;
 }
 
-/* On RC a lane leads to one SRQ, so an SRQ needs no number. */
-static int create_srq(struct ibx_endpoint *endpoint, struct own_srq *own, struct ibv_cq *cq,
-		      struct ibv_srq_attr size)
+static int create_xrc_srq(struct ibx_endpoint *endpoint, struct own_srq *own, struct ibv_cq *cq,
+			  struct ibv_srq_attr size)
 {
-	struct ibv_srq_init_attr_ex xrc = {
+	struct ibv_srq_init_attr_ex attr = {
 		.attr = size,
 		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
 			     IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
@@ -129,21 +147,32 @@ static int create_srq(struct ibx_endpoint *endpoint, struct own_srq *own, struct
 		.xrcd = endpoint->domain,
 		.cq = cq,
 	};
-	struct ibv_srq_init_attr basic = { .attr = size };
 	int error;
 
-	own->number = 0;
-	own->srq = uses_xrc(endpoint) ? ibv_create_srq_ex(xrc.pd->context, &xrc) :
-					ibv_create_srq(xrc.pd, &basic);
+	own->srq = ibv_create_srq_ex(attr.pd->context, &attr);
 	if (!own->srq)
 		return -1;
 
-	error = uses_xrc(endpoint) ? ibv_get_srq_num(own->srq, &own->number) : 0;
-	if (!error)
-		return 0;
-	ibv_destroy_srq(own->srq);
-	own->srq = NULL;
-	return fail(error);
+	error = ibv_get_srq_num(own->srq, &own->number);
+	if (error) {
+		ibv_destroy_srq(own->srq);
+		own->srq = NULL;
+		return fail(error);
+	}
+	return 0;
+}
+
+/* On RC a lane leads to one SRQ, so an SRQ needs no number. */
+static int create_srq(struct ibx_endpoint *endpoint, struct own_srq *own, struct ibv_cq *cq,
+		      struct ibv_srq_attr size)
+{
+	struct ibv_srq_init_attr attr = { .attr = size };
+
+	own->number = 0;
+	if (uses_xrc(endpoint))
+		return create_xrc_srq(endpoint, own, cq, size);
+	own->srq = ibv_create_srq(endpoint->attr.pd, &attr);
+	return own->srq ? 0 : -1;
 }
 
 static int prepare_hellos(struct ibx_endpoint *endpoint)
@@ -292,7 +321,10 @@ int ibx_query_endpoint(struct ibx_endpoint *endpoint, struct ibx_endpoint_info *
 	return 0;
 }
 
-/* With @size.max_wr 0, it is another process's @number. */
+/*
+ * Returns the new index. If @size.max_wr is 0, the SRQ is another process's, and has
+ * this @number.
+ */
 static int add_srq(struct ibx_endpoint *endpoint, struct ibv_srq_attr size, uint32_t number)
 {
 	struct own_srq *srqs;
@@ -336,18 +368,23 @@ int ibx_endpoint_adopt_srq(struct ibx_endpoint *endpoint, uint32_t srq_num)
 {
 	if (!endpoint || srq_num >> 24)
 		return fail(EINVAL);
-	return uses_xrc(endpoint) ? add_srq_locked(endpoint, (struct ibv_srq_attr){}, srq_num) :
-				    fail(EOPNOTSUPP);
+	if (!uses_xrc(endpoint))
+		return fail(EOPNOTSUPP);
+	return add_srq_locked(endpoint, (struct ibv_srq_attr){}, srq_num);
 }
 
 struct ibv_srq *ibx_endpoint_srq(struct ibx_endpoint *endpoint, uint32_t index)
 {
-	struct ibv_srq *srq;
+	struct ibv_srq *srq = NULL;
 
 	if (!endpoint)
 		return fail_null(EINVAL);
+
 	pthread_mutex_lock(&endpoint->lock);
-	srq = index < endpoint->nr_srqs ? endpoint->srqs[index].srq : NULL;
+	if (index < endpoint->nr_srqs)
+		srq = endpoint->srqs[index].srq;
 	pthread_mutex_unlock(&endpoint->lock);
-	return srq ?: fail_null(ERANGE);
+	if (!srq)
+		return fail_null(ERANGE);
+	return srq;
 }

@@ -8,10 +8,14 @@
 
 #define FIRST_ROOM 128
 
+/*
+ * Queues @event, and so gives the application its peer's handle. If memory is short the
+ * event is dropped, and the next poll fails with ENOBUFS.
+ */
 void endpoint_report(struct ibx_endpoint *endpoint, struct ibx_channel_event event)
 {
 	if (endpoint->nr_events == endpoint->event_room) {
-		size_t room = endpoint->event_room * 2 ?: FIRST_ROOM;
+		size_t room = endpoint->event_room ? 2 * endpoint->event_room : FIRST_ROOM;
 		struct ibx_channel_event *events =
 			reallocarray(endpoint->events, room, sizeof(event));
 
@@ -27,11 +31,13 @@ void endpoint_report(struct ibx_endpoint *endpoint, struct ibx_channel_event eve
 	endpoint->events[endpoint->nr_events++] = event;
 }
 
+/* Returns whether any event has yet to be taken by the application. */
 bool endpoint_has_events(const struct ibx_endpoint *endpoint)
 {
 	return endpoint->first_event < endpoint->nr_events;
 }
 
+/* Moves the events that still wait to the front, so that the queue does not keep growing. */
 void endpoint_forget_taken_events(struct ibx_endpoint *endpoint)
 {
 	endpoint->nr_events -= endpoint->first_event;
@@ -41,6 +47,10 @@ void endpoint_forget_taken_events(struct ibx_endpoint *endpoint)
 	endpoint->first_event = 0;
 }
 
+/*
+ * Call this before freeing @peer. Its UP and DOWN events are withdrawn. Its completions
+ * stay, since they give buffers back, but no longer name it.
+ */
 void endpoint_forget_peer(struct ibx_endpoint *endpoint, const struct ibx_peer *peer)
 {
 	size_t kept = endpoint->first_event;
@@ -50,12 +60,14 @@ void endpoint_forget_peer(struct ibx_endpoint *endpoint, const struct ibx_peer *
 
 		if (event.peer == peer && event.type >= IBX_CHANNEL_UP)
 			continue;
-		event.peer = event.peer == peer ? NULL : event.peer;
+		if (event.peer == peer)
+			event.peer = NULL;
 		endpoint->events[kept++] = event;
 	}
 	endpoint->nr_events = kept;
 }
 
+/* Makes the endpoint's descriptor readable no later than @when, which is as now_ms() counts. */
 void endpoint_wake_at(struct ibx_endpoint *endpoint, int64_t when)
 {
 	struct itimerspec alarm = { .it_value = { when / 1000, when % 1000 * 1000000 } };

@@ -29,10 +29,12 @@ struct ibx_peer *ibx_endpoint_peer(struct ibx_endpoint *endpoint, const struct s
 
 void ibx_close_peer(struct ibx_peer *peer)
 {
-	struct ibx_endpoint *endpoint = peer ? peer->endpoint : NULL;
+	struct ibx_endpoint *endpoint;
 
-	if (!endpoint)
+	if (!peer)
 		return;
+
+	endpoint = peer->endpoint;
 	pthread_mutex_lock(&endpoint->lock);
 	peer_free(peer);
 	endpoint_wake_at(endpoint, now_ms());
@@ -61,15 +63,20 @@ static int check(const struct ibx_peer *peer, uint32_t srq, const struct ibv_sen
 {
 	bool immediate = wr->opcode == IBV_WR_SEND_WITH_IMM ||
 			 wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+	/* Until the channel is up, we cannot know how many SRQs the peer has. */
+	uint32_t nr_srqs = peer->state == IBX_PEER_CONNECTED ? peer->total_srqs : IBX_MAX_SRQS;
 
-	if ((wr->opcode != IBV_WR_SEND && wr->opcode != IBV_WR_RDMA_WRITE && !immediate) ||
-	    wr->send_flags & ~SEND_FLAGS || (immediate && id_is_iwarp(peer->endpoint->listener)))
+	if (wr->opcode != IBV_WR_SEND && wr->opcode != IBV_WR_RDMA_WRITE && !immediate)
+		return fail(EOPNOTSUPP);
+	if (wr->send_flags & ~SEND_FLAGS)
+		return fail(EOPNOTSUPP);
+	if (immediate && id_is_iwarp(peer->endpoint->listener))
 		return fail(EOPNOTSUPP);
 	if (wr->num_sge < 0 || wr->num_sge > IBX_MAX_PEER_SGE)
 		return fail(EINVAL);
-	return srq >= (peer->state == IBX_PEER_CONNECTED ? peer->total_srqs : IBX_MAX_SRQS) ?
-		       fail(ERANGE) :
-		       0;
+	if (srq >= nr_srqs)
+		return fail(ERANGE);
+	return 0;
 }
 
 static int send_one(struct ibx_peer *peer, uint32_t srq, const struct ibv_send_wr *wr)

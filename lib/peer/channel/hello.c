@@ -7,9 +7,11 @@
  * with no SRQs in it also serves as a keep-alive.
  */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "channel.h"
 
+/* Posts the receive buffer of this @index to the SRQ for hellos. */
 void endpoint_repost_hello(struct ibx_endpoint *endpoint, uint64_t index)
 {
 	struct ibv_sge sge = { (uintptr_t)endpoint->hellos[index], HELLO_SIZE,
@@ -41,6 +43,10 @@ static int add_srqs(struct ibx_peer *peer, const struct hello *hello)
 	return 0;
 }
 
+/*
+ * Records what a well-formed hello says. It sends nothing: a part only makes our
+ * acknowledgement due. EPROTO if it does not follow from the hellos before it.
+ */
 int peer_take_hello(struct ibx_peer *peer, const struct hello *hello)
 {
 	if (hello->first != peer->nr_srqs || hello->total < peer->total_srqs ||
@@ -52,12 +58,16 @@ int peer_take_hello(struct ibx_peer *peer, const struct hello *hello)
 	peer->greeted = true;
 	peer->total_srqs = hello->total;
 	peer->srqs_acknowledged = hello->known;
-	peer->hello_due |= !!hello->count;
+	if (hello->count)
+		peer->hello_due = true;
 	peer->last_heard = now_ms();
 	return 0;
 }
 
-/* One part is on its way at a time, since iWARP has no retry for a receiver that is not ready. */
+/*
+ * Sends the next part of our list of SRQs, or an empty hello if one is due, or nothing.
+ * The control lane must be ready. If this fails, the caller fails the peer.
+ */
 int peer_say_hello(struct ibx_peer *peer)
 {
 	struct ibx_endpoint *endpoint = peer->endpoint;
@@ -65,12 +75,13 @@ int peer_say_hello(struct ibx_peer *peer)
 			       .first = peer->srqs_sent,
 			       .known = peer->nr_srqs };
 
+	/* One part travels at a time, since iWARP has no retry for a receiver that is not ready. */
 	if (peer->srqs_sent == peer->srqs_acknowledged)
-		for (; hello.count < SRQS_IN_HELLO && hello.first + hello.count < hello.total;
-		     hello.count++)
-			hello.srqs[hello.count] = endpoint->srqs[hello.first + hello.count].number;
+		hello.count = MIN(hello.total - hello.first, SRQS_IN_HELLO);
 	if (!hello.count && !peer->hello_due)
 		return 0;
+	for (uint32_t i = 0; i < hello.count; i++)
+		hello.srqs[i] = endpoint->srqs[hello.first + i].number;
 
 	/* With no slot left, a completion brings us back here. */
 	if (send_hello(peer, &hello))

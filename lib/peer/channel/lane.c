@@ -9,6 +9,7 @@ static struct lane_list *bucket(struct ibx_endpoint *endpoint, uint32_t qp_num)
 	return &endpoint->incoming[qp_num % LANE_BUCKETS];
 }
 
+/* Returns the peer whose incoming lane has this QP, or NULL if it is none of ours. */
 struct ibx_peer *peer_behind(struct ibx_endpoint *endpoint, uint32_t qp_num)
 {
 	struct lane *lane;
@@ -19,41 +20,71 @@ struct ibx_peer *peer_behind(struct ibx_endpoint *endpoint, uint32_t qp_num)
 	return NULL;
 }
 
-static struct ibv_qp *create_qp(struct lane *lane)
+static struct ibv_qp_init_attr_ex outgoing_qp_attr(const struct lane *lane)
 {
 	struct ibx_endpoint *endpoint = lane->peer->endpoint;
 	bool control = lane->index == CONTROL_LANE;
-	struct ibv_qp_init_attr_ex attr = { .comp_mask = IBV_QP_INIT_ATTR_PD,
-					    .pd = endpoint->attr.pd };
+	struct ibv_qp_init_attr_ex attr = {
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.pd = endpoint->attr.pd,
+		.send_cq = endpoint->send_cq,
+		.cap = { .max_send_wr = HELLOS_EACH, .max_send_sge = IBX_MAX_PEER_SGE },
+	};
 
-	if (uses_xrc(endpoint) && !lane->outgoing) {
-		attr = (struct ibv_qp_init_attr_ex){ .qp_type = IBV_QPT_XRC_RECV,
-						     .comp_mask = IBV_QP_INIT_ATTR_XRCD,
-						     .xrcd = endpoint->domain };
-		return ibv_create_qp_ex(endpoint->attr.pd->context, &attr);
+	/* Only RC's control lane carries none of the application's sends. */
+	if (uses_xrc(endpoint) || !control)
+		attr.cap.max_send_wr += endpoint->attr.max_sends_each;
+	if (uses_xrc(endpoint)) {
+		attr.qp_type = IBV_QPT_XRC_SEND;
+		return attr;
 	}
 
-	attr.send_cq = endpoint->send_cq;
-	attr.cap.max_send_wr = 1;
-	attr.cap.max_send_sge = 1;
-	if (lane->outgoing) {
-		attr.cap.max_send_wr =
-			HELLOS_EACH +
-			(control && !uses_xrc(endpoint) ? 0 : endpoint->attr.max_sends_each);
-		attr.cap.max_send_sge = IBX_MAX_PEER_SGE;
-	}
-	attr.qp_type = uses_xrc(endpoint) ? IBV_QPT_XRC_SEND : IBV_QPT_RC;
-	if (uses_xrc(endpoint))
-		return ibv_create_qp_ex(attr.pd->context, &attr);
-
+	/* An RC QP has both queues, though a lane uses only one. */
+	attr.qp_type = IBV_QPT_RC;
 	attr.recv_cq = control ? endpoint->hello_cq : endpoint->recv_cq;
-	if (lane->outgoing)
-		attr.cap.max_recv_wr = attr.cap.max_recv_sge = 1;
-	else
-		attr.srq = control ? endpoint->hello_srq.srq : endpoint->srqs[lane->index].srq;
-	return ibv_create_qp_ex(attr.pd->context, &attr);
+	attr.cap.max_recv_wr = 1;
+	attr.cap.max_recv_sge = 1;
+	return attr;
 }
 
+static struct ibv_qp_init_attr_ex incoming_qp_attr(const struct lane *lane)
+{
+	struct ibx_endpoint *endpoint = lane->peer->endpoint;
+	bool control = lane->index == CONTROL_LANE;
+
+	if (uses_xrc(endpoint))
+		return (struct ibv_qp_init_attr_ex){
+			.qp_type = IBV_QPT_XRC_RECV,
+			.comp_mask = IBV_QP_INIT_ATTR_XRCD,
+			.xrcd = endpoint->domain,
+		};
+
+	return (struct ibv_qp_init_attr_ex){
+		.qp_type = IBV_QPT_RC,
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.pd = endpoint->attr.pd,
+		.send_cq = endpoint->send_cq,
+		.recv_cq = control ? endpoint->hello_cq : endpoint->recv_cq,
+		.srq = control ? endpoint->hello_srq.srq : endpoint->srqs[lane->index].srq,
+		.cap = { .max_send_wr = 1, .max_send_sge = 1 },
+	};
+}
+
+static struct ibv_qp *create_qp(struct lane *lane)
+{
+	struct ibv_qp_init_attr_ex attr;
+
+	if (lane->outgoing)
+		attr = outgoing_qp_attr(lane);
+	else
+		attr = incoming_qp_attr(lane);
+	return ibv_create_qp_ex(lane->peer->endpoint->attr.pd->context, &attr);
+}
+
+/*
+ * Gives @lane a QP in INIT, once its ID has a device. lane_close() cleans up after a
+ * failure too.
+ */
 int lane_add_qp(struct lane *lane)
 {
 	struct ibx_endpoint *endpoint = lane->peer->endpoint;
@@ -67,6 +98,7 @@ int lane_add_qp(struct lane *lane)
 	return qp_start(lane->id, lane->qp);
 }
 
+/* Adds a lane with no ID and no QP to @peer, which owns it. @index is an SRQ's, or CONTROL_LANE. */
 struct lane *lane_create(struct ibx_peer *peer, uint32_t index, bool outgoing)
 {
 	struct lane *lane = malloc(sizeof(*lane));
@@ -78,7 +110,10 @@ struct lane *lane_create(struct ibx_peer *peer, uint32_t index, bool outgoing)
 	return lane;
 }
 
-/* If it fails, the peer's end takes the lane along. */
+/*
+ * Starts an outgoing lane, which connect.c takes further as rdma_cm's events come. If
+ * this fails, the caller fails the peer, which frees what there is of the lane.
+ */
 struct lane *lane_open(struct ibx_peer *peer, uint32_t index)
 {
 	struct ibx_endpoint *endpoint = peer->endpoint;
@@ -94,7 +129,10 @@ struct lane *lane_open(struct ibx_peer *peer, uint32_t index)
 	return lane;
 }
 
-/* After this the QP adds no more work to its CQs, which destroying it might wipe. */
+/*
+ * Moves the QP to the error state, which flushes its work. Destroying a QP may wipe its
+ * completions, so drain the CQs between this and lane_close().
+ */
 void lane_halt(struct lane *lane)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
@@ -103,6 +141,7 @@ void lane_halt(struct lane *lane)
 		ibv_modify_qp(lane->qp, &attr, IBV_QP_STATE);
 }
 
+/* Disconnects @lane, however far it has got, and frees it. Pointers to it are left dangling. */
 void lane_close(struct lane *lane)
 {
 	if (lane->id)

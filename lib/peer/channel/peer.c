@@ -12,7 +12,11 @@
 
 #include "channel.h"
 
-/* Makes one if there is none. */
+/*
+ * Returns the peer at @address, and makes an idle one if there is none. The caller then
+ * exposes it, or ends with peer_free_if_unused(). EUSERS if there are max_peers
+ * already.
+ */
 struct ibx_peer *peer_find(struct ibx_endpoint *endpoint, const union ip_address *address)
 {
 	struct ibx_peer *peer;
@@ -22,8 +26,9 @@ struct ibx_peer *peer_find(struct ibx_endpoint *endpoint, const union ip_address
 		    address_same_host(&peer->address, address))
 			return peer;
 
-	peer = endpoint->nr_peers < endpoint->attr.max_peers ? calloc(1, sizeof(*peer)) :
-							       fail_null(EUSERS);
+	if (endpoint->nr_peers >= endpoint->attr.max_peers)
+		return fail_null(EUSERS);
+	peer = calloc(1, sizeof(*peer));
 	if (!peer)
 		return NULL;
 	peer->endpoint = endpoint;
@@ -37,7 +42,7 @@ struct ibx_peer *peer_find(struct ibx_endpoint *endpoint, const union ip_address
 	return peer;
 }
 
-/* By the wall clock, so that it also grows over a restart. */
+/* Sessions are numbered by the wall clock, so that they also grow across a restart. */
 static uint64_t new_session(struct ibx_endpoint *endpoint)
 {
 	struct timespec now;
@@ -45,12 +50,11 @@ static uint64_t new_session(struct ibx_endpoint *endpoint)
 
 	clock_gettime(CLOCK_REALTIME, &now);
 	session = now.tv_sec * 1000000000ULL + now.tv_nsec;
-	endpoint->last_session = session > endpoint->last_session ? session :
-								    endpoint->last_session + 1;
+	endpoint->last_session = MAX(session, endpoint->last_session + 1);
 	return endpoint->last_session;
 }
 
-/* Starts our half, unless that is done. If it fails, the caller fails the peer. */
+/* Starts our half of the channel, unless that is done. If this fails, the caller fails the peer. */
 int peer_start(struct ibx_peer *peer)
 {
 	if (peer->state != IBX_PEER_IDLE)
@@ -89,7 +93,11 @@ static void reset(struct ibx_peer *peer)
 	TAILQ_INIT(&peer->posted);
 }
 
-/* The application hears only of peers that it knows. */
+/*
+ * Ends @peer's session: its lanes are freed, its sends are flushed, and it is idle
+ * again. If the application has the handle, it gets a DOWN event with @error. The peer
+ * is not freed.
+ */
 void peer_fail(struct ibx_peer *peer, int error)
 {
 	reset(peer);
@@ -99,6 +107,7 @@ void peer_fail(struct ibx_peer *peer, int error)
 					.type = IBX_CHANNEL_DOWN, .peer = peer, .error = error });
 }
 
+/* Ends @peer's session with no DOWN event, and frees it. */
 void peer_free(struct ibx_peer *peer)
 {
 	struct ibx_endpoint *endpoint = peer->endpoint;
@@ -110,13 +119,18 @@ void peer_free(struct ibx_peer *peer)
 	free(peer);
 }
 
+/* Frees @peer if it is idle and the application has no handle. Do not use @peer afterwards. */
 void peer_free_if_unused(struct ibx_peer *peer)
 {
 	if (!peer->exposed && peer->state == IBX_PEER_IDLE)
 		peer_free(peer);
 }
 
-/* Fails for a session that is not the peer's latest. A request for a newer one ends the older. */
+/*
+ * Records the peer's @offer. A request for a newer session first fails the current one,
+ * which frees its lanes. Any other change of session gives ECONNRESET, and changes
+ * nothing.
+ */
 int peer_learn(struct ibx_peer *peer, const struct offer *offer, bool from_reply)
 {
 	if (peer->offer.session && offer->session != peer->offer.session) {
@@ -128,7 +142,7 @@ int peer_learn(struct ibx_peer *peer, const struct offer *offer, bool from_reply
 	return 0;
 }
 
-/* Often enough for the less patient of the two. */
+/* Keep-alives go often enough for the less patient of the two sides. */
 static int64_t keepalive_due(const struct ibx_peer *peer)
 {
 	return peer->last_hello +
@@ -155,22 +169,38 @@ static void set_alarm(struct ibx_peer *peer)
 			endpoint_wake_at(peer->endpoint, lane->due);
 }
 
-/* Does whatever has become possible. */
+static bool has_come_up(const struct ibx_peer *peer)
+{
+	return peer->state == IBX_PEER_CONNECTING && peer->control->ready && peer->greeted &&
+	       peer->nr_srqs == peer->total_srqs;
+}
+
+static int send_what_is_due(struct ibx_peer *peer)
+{
+	if (peer->control->ready && peer_say_hello(peer))
+		return -1;
+	if (peer->state == IBX_PEER_CONNECTED)
+		return send_queued(peer);
+	return 0;
+}
+
+/*
+ * Does whatever has become possible: reports the channel as up, sends hellos and queued
+ * sends, and sets the timer. It may fail the peer, but does not free it.
+ */
 void peer_advance(struct ibx_peer *peer)
 {
 	if (peer->state == IBX_PEER_IDLE)
 		return;
 
-	if (peer->state == IBX_PEER_CONNECTING && peer->control->ready && peer->greeted &&
-	    peer->nr_srqs == peer->total_srqs) {
+	if (has_come_up(peer)) {
 		peer->state = IBX_PEER_CONNECTED;
 		/* Until now it had no reason to send keep-alives. */
 		peer->last_heard = now_ms();
 		endpoint_report(peer->endpoint,
 				(struct ibx_channel_event){ .type = IBX_CHANNEL_UP, .peer = peer });
 	}
-	if ((peer->control->ready && peer_say_hello(peer)) ||
-	    (peer->state == IBX_PEER_CONNECTED && send_queued(peer)))
+	if (send_what_is_due(peer))
 		peer_fail(peer, errno);
 	else
 		set_alarm(peer);
@@ -188,10 +218,20 @@ static int keep_lane_time(struct lane *lane, int64_t now)
 		return fail(ETIMEDOUT);
 
 	lane->nudges++;
-	lane->due = lane->nudges < NUDGES ? now + (FIRST_NUDGE_MS << 3 * lane->nudges) : 0;
-	return send_nudge(lane) && errno != EAGAIN ? -1 : 0;
+	/* Each wait is eight times as long as the last. */
+	if (lane->nudges < NUDGES)
+		lane->due = now + (FIRST_NUDGE_MS << 3 * lane->nudges);
+	else
+		lane->due = 0;
+	if (send_nudge(lane) && errno != EAGAIN)
+		return -1;
+	return 0;
 }
 
+/*
+ * Does what is due at @now: timeouts, nudges and keep-alives. It may fail @peer, but
+ * does not free it.
+ */
 void peer_keep_time(struct ibx_peer *peer, int64_t now)
 {
 	struct lane *lane;
@@ -211,6 +251,7 @@ void peer_keep_time(struct ibx_peer *peer, int64_t now)
 			return;
 		}
 	}
-	peer->hello_due |= peer->state == IBX_PEER_CONNECTED && now >= keepalive_due(peer);
+	if (peer->state == IBX_PEER_CONNECTED && now >= keepalive_due(peer))
+		peer->hello_due = true;
 	peer_advance(peer);
 }

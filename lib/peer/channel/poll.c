@@ -15,6 +15,7 @@
 
 #define CM_EVENTS_A_ROUND 32
 
+/* Acts on the notes. Ending a peer drains the CQs, which may leave new ones. */
 static void act(struct ibx_endpoint *endpoint)
 {
 	while (endpoint->has_notes) {
@@ -122,6 +123,7 @@ static void make_progress(struct ibx_endpoint *endpoint)
 	serve_descriptors(endpoint);
 	if (!endpoint_has_events(endpoint) && endpoint->sleeps && !endpoint->armed) {
 		arm(endpoint);
+		/* A completion that came before the arming raises no notice. */
 		endpoint_drain(endpoint);
 	}
 	act(endpoint);
@@ -141,7 +143,8 @@ static int take_events(struct ibx_endpoint *endpoint, struct ibx_channel_event *
 		return fail(ENODEV);
 
 	count = endpoint->nr_events - endpoint->first_event;
-	count = count < max ? count : max;
+	if (count > max)
+		count = max;
 	if (count)
 		memcpy(events, endpoint->events + endpoint->first_event, count * sizeof(*events));
 	endpoint->first_event += count;
@@ -171,8 +174,12 @@ int ibx_endpoint_poll(struct ibx_endpoint *endpoint, struct ibx_channel_event *e
 		return fail(EINVAL);
 
 	pthread_mutex_lock(&endpoint->lock);
-	endpoint->sleeps |= !!timeout_ms;
-	while (!(count = take_events(endpoint, events, max)) && time_left(deadline)) {
+	if (timeout_ms)
+		endpoint->sleeps = true;
+	for (;;) {
+		count = take_events(endpoint, events, max);
+		if (count || !time_left(deadline))
+			break;
 		count = sleep_unlocked(endpoint, deadline);
 		if (count <= 0)
 			break;

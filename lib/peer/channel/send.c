@@ -1,35 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Sends: the application's, which may have to wait for a lane, and the library's own. */
+/*
+ * Sends: the application's, which may have to wait for a lane, and the library's own.
+ *
+ * A slot is free, queued on its peer, or posted. The library's own sends have a pool to
+ * themselves, so that a busy application cannot hold up keep-alives, and they are never
+ * queued.
+ */
 #include "channel.h"
 
+static struct slot_list *pool_of(struct ibx_endpoint *endpoint, enum slot_kind kind)
+{
+	return kind == SLOT_SEND ? &endpoint->free_slots : &endpoint->free_own_slots;
+}
+
+/* The slot is on no list. Without one, the application gets ENOMEM and the library EAGAIN. */
 static struct slot *take_slot(struct ibx_peer *peer, enum slot_kind kind)
 {
-	struct ibx_endpoint *endpoint = peer->endpoint;
-	bool own = kind != SLOT_SEND;
-	struct slot_list *pool = own ? &endpoint->free_own_slots : &endpoint->free_slots;
-	uint32_t *count = own ? &peer->nr_hellos : &peer->nr_sends;
+	struct slot_list *pool = pool_of(peer->endpoint, kind);
 	struct slot *slot = TAILQ_FIRST(pool);
 
-	if (!slot || *count == (own ? HELLOS_EACH : endpoint->attr.max_sends_each))
-		return fail_null(own ? EAGAIN : ENOMEM);
+	if (kind == SLOT_SEND) {
+		if (!slot || peer->nr_sends == peer->endpoint->attr.max_sends_each)
+			return fail_null(ENOMEM);
+		peer->nr_sends++;
+	} else {
+		if (!slot || peer->nr_hellos == HELLOS_EACH)
+			return fail_null(EAGAIN);
+		peer->nr_hellos++;
+	}
 
 	TAILQ_REMOVE(pool, slot, link);
-	++*count;
 	slot->peer = peer;
 	slot->lane = NULL;
 	slot->kind = kind;
 	return slot;
 }
 
-/* For one that is on no list. */
+/* @slot must be on no list. */
 static void free_slot(struct slot *slot)
 {
 	struct ibx_peer *peer = slot->peer;
-	bool own = slot->kind != SLOT_SEND;
-	struct slot_list *pool = own ? &peer->endpoint->free_own_slots :
-				       &peer->endpoint->free_slots;
+	struct slot_list *pool = pool_of(peer->endpoint, slot->kind);
 
-	--*(own ? &peer->nr_hellos : &peer->nr_sends);
+	if (slot->kind == SLOT_SEND)
+		peer->nr_sends--;
+	else
+		peer->nr_hellos--;
 	slot->peer = NULL;
 	slot->generation++;
 	TAILQ_INSERT_HEAD(pool, slot, link);
@@ -47,7 +63,10 @@ static void finish(struct slot_list *list, struct slot *slot, enum ibv_wc_status
 	free_slot(slot);
 }
 
-/* Each is signalled, which is how its slot comes back. On success it is on the posted list. */
+/*
+ * Every send is signalled, since its completion frees its slot. On success that is on
+ * the posted list.
+ */
 static int post(struct lane *lane, struct slot *slot, struct ibv_send_wr wr, uint32_t srq_num)
 {
 	struct ibv_send_wr *bad;
@@ -82,29 +101,36 @@ static int send_own(struct lane *lane, const struct hello *hello)
 
 	bytes = endpoint->hellos[endpoint->nr_hello_receives + (slot - endpoint->slots)];
 	sge.addr = (uintptr_t)bytes;
-	sge.length = hello ? hello_write(bytes, hello) : 0;
+	if (hello)
+		sge.length = hello_write(bytes, hello);
 	if (!post(lane, slot, wr, lane->peer->control_srq))
 		return 0;
 	free_slot(slot);
 	return fail(ECONNRESET);
 }
 
+/* The control lane must be ready. EAGAIN: the peer has no slot left. ECONNRESET: posting failed. */
 int send_hello(struct ibx_peer *peer, const struct hello *hello)
 {
 	return send_own(peer->control, hello);
 }
 
+/* @lane must be outgoing and ready. It fails as send_hello() does. */
 int send_nudge(struct lane *lane)
 {
 	return send_own(lane, NULL);
 }
 
-/* For an SRQ that is known. NULL if it has no lane yet. */
+/* Returns the lane to an SRQ that the peer has listed, or NULL if that has none yet. */
 static struct lane *lane_to(struct ibx_peer *peer, uint32_t srq)
 {
 	return uses_xrc(peer->endpoint) ? peer->control : peer->data_lanes[srq];
 }
 
+/*
+ * Posts @slot if its lane is ready, and otherwise leaves it queued. A send to an SRQ
+ * that the peer does not have completes with an error.
+ */
 static int try_queued(struct ibx_peer *peer, struct slot *slot)
 {
 	struct lane *lane;
@@ -129,7 +155,10 @@ static int try_queued(struct ibx_peer *peer, struct slot *slot)
 	return fail(ECONNRESET);
 }
 
-/* Sends to one SRQ keep their order. */
+/*
+ * Posts those of a connected peer's queued sends that can go, and opens lanes for the
+ * others. Sends to one SRQ keep their order. If this fails, the caller fails the peer.
+ */
 int send_queued(struct ibx_peer *peer)
 {
 	struct slot *next;
@@ -142,7 +171,10 @@ int send_queued(struct ibx_peer *peer)
 	return 0;
 }
 
-/* Returns the peer, unless the slot was flushed before. */
+/*
+ * Frees the slot of @wc, and reports the send if the application is to hear of it.
+ * Returns its peer, or NULL if the slot had been flushed already.
+ */
 struct ibx_peer *send_completed(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
 {
 	struct slot *slot = &endpoint->slots[(uint32_t)wc->wr_id];
@@ -154,6 +186,10 @@ struct ibx_peer *send_completed(struct ibx_endpoint *endpoint, const struct ibv_
 	return peer;
 }
 
+/*
+ * Completes all of @peer's sends as flushed. Close its lanes first, so that no QP still
+ * reads them.
+ */
 void send_flush(struct ibx_peer *peer)
 {
 	while (!TAILQ_EMPTY(&peer->posted))
@@ -171,6 +207,11 @@ static void enqueue(struct ibx_peer *peer, struct slot *slot, const struct ibv_s
 	TAILQ_INSERT_TAIL(&peer->queued, slot, link);
 }
 
+/*
+ * Takes one send of the application's, which the caller has checked. If it cannot be
+ * posted now it is copied, *@queued is set, and the caller must advance the peer.
+ * ENOMEM if there is no slot for it.
+ */
 int send_or_queue(struct ibx_peer *peer, uint32_t srq, const struct ibv_send_wr *wr, bool *queued)
 {
 	struct slot *slot = take_slot(peer, SLOT_SEND);

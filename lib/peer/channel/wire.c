@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The layouts on the wire. Whatever is read here comes from a peer, and is not trusted. */
 #include <assert.h>
 #include <endian.h>
 #include <string.h>
@@ -33,6 +34,7 @@ struct wire_hello {
 static_assert(sizeof(struct wire_offer) == OFFER_SIZE, "no holes");
 static_assert(sizeof(struct wire_hello) == HELLO_SIZE, "no holes");
 
+/* Returns how many bytes it wrote. The greeting's length is at most IBX_MAX_GREETING. */
 size_t offer_write(uint8_t bytes[OFFER_SIZE], const struct offer *offer)
 {
 	struct wire_offer wire = {
@@ -50,7 +52,10 @@ size_t offer_write(uint8_t bytes[OFFER_SIZE], const struct offer *offer)
 	return sizeof(wire);
 }
 
-/* InfiniBand pads private data, so it may be longer. */
+/*
+ * Returns whether @bytes, which may be NULL, are a well-formed offer. InfiniBand pads
+ * private data, so @size may be larger than one.
+ */
 bool offer_read(struct offer *offer, const void *bytes, size_t size)
 {
 	struct wire_offer wire;
@@ -72,6 +77,7 @@ bool offer_read(struct offer *offer, const void *bytes, size_t size)
 	       offer->port;
 }
 
+/* Returns how many bytes it wrote. The count is at most SRQS_IN_HELLO. */
 size_t hello_write(uint8_t bytes[HELLO_SIZE], const struct hello *hello)
 {
 	size_t size = offsetof(struct wire_hello, srqs) + hello->count * sizeof(uint32_t);
@@ -89,6 +95,7 @@ size_t hello_write(uint8_t bytes[HELLO_SIZE], const struct hello *hello)
 	return size;
 }
 
+/* Returns whether @bytes are a well-formed hello. peer_take_hello() checks that it is in turn. */
 bool hello_read(struct hello *hello, const void *bytes, size_t size)
 {
 	const size_t header_size = offsetof(struct wire_hello, srqs);

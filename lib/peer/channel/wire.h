@@ -47,7 +47,6 @@ struct hello {
 	uint32_t srqs[SRQS_IN_HELLO];
 };
 
-/* The first of each pair returns the size; the second whether the bytes are well formed. */
 size_t offer_write(uint8_t bytes[OFFER_SIZE], const struct offer *offer);
 bool offer_read(struct offer *offer, const void *bytes, size_t size);
 size_t hello_write(uint8_t bytes[HELLO_SIZE], const struct hello *hello);

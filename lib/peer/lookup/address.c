@@ -1,14 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* IPv4 and IPv6 addresses. Only address_import() takes one of any other family. */
 #include <string.h>
 
 #include "lookup.h"
 
+/* Returns the size of the sockaddr. */
 socklen_t address_size(const union ip_address *address)
 {
 	return address->any.sa_family == AF_INET ? sizeof(address->v4) : sizeof(address->v6);
 }
 
-/* An IPv4-mapped address becomes the IPv4 one, which is what RoCE takes it for. */
+/*
+ * Copies @from, or returns false if it is NULL or not an IP address. An IPv4-mapped
+ * address becomes the IPv4 one, which is what RoCE takes it for.
+ */
 bool address_import(union ip_address *to, const struct sockaddr *from)
 {
 	const union ip_address *given = (const union ip_address *)from;
@@ -27,35 +32,49 @@ bool address_import(union ip_address *to, const struct sockaddr *from)
 	return true;
 }
 
+/* Returns the host's part of @address, in network byte order, and its length in *@count. */
 const uint8_t *address_bytes(const union ip_address *address, size_t *count)
 {
-	*count = address->any.sa_family == AF_INET ? 4 : 16;
-	return *count == 4 ? (const uint8_t *)&address->v4.sin_addr : address->v6.sin6_addr.s6_addr;
+	if (address->any.sa_family == AF_INET) {
+		*count = sizeof(address->v4.sin_addr);
+		return (const uint8_t *)&address->v4.sin_addr;
+	}
+	*count = sizeof(address->v6.sin6_addr);
+	return address->v6.sin6_addr.s6_addr;
 }
 
+/* The wildcards are 0.0.0.0 and ::, with any port. */
 bool address_is_wildcard(const union ip_address *address)
 {
-	return address->any.sa_family == AF_INET ? !address->v4.sin_addr.s_addr :
-						   IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr);
+	if (address->any.sa_family == AF_INET)
+		return !address->v4.sin_addr.s_addr;
+	return IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr);
 }
 
+/* Only IPv6's link-local addresses count, since only they need a scope. */
 bool address_is_link_local(const union ip_address *address)
 {
 	return address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr);
 }
 
+/* Returns how many leading bits agree, or -1 if the families differ. */
 int address_nearness(const union ip_address *a, const union ip_address *b)
 {
-	size_t count, i;
+	size_t count;
 	const uint8_t *ours = address_bytes(a, &count), *theirs = address_bytes(b, &count);
 
 	if (a->any.sa_family != b->any.sa_family)
 		return -1;
-	for (i = 0; i < count && ours[i] == theirs[i]; i++)
-		continue;
-	return 8 * i + (i < count ? __builtin_clz(ours[i] ^ theirs[i]) - 24 : 0);
+	for (size_t i = 0; i < count; i++) {
+		uint32_t difference = ours[i] ^ theirs[i];
+
+		if (difference)
+			return 8 * i + __builtin_clz(difference << 24);
+	}
+	return 8 * count;
 }
 
+/* Ports and scopes are not compared. */
 bool address_same_host(const union ip_address *a, const union ip_address *b)
 {
 	return address_nearness(a, b) == (a->any.sa_family == AF_INET ? 32 : 128);

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * rdma_cm picks a device by the source address. Which one it picks differs
- * between RoCE, iWARP and IPoIB, VLANs and bonds, and kernels; so each of the
- * host's addresses is bound for a moment, to see.
+ * ibx_getaddrinfo(). It finds the sources, which are the host's addresses that lead to
+ * the wanted device. A passive result is a source that matches the name. An active one
+ * pairs the name with the nearest source that has a route there.
+ *
+ * rdma_cm picks a device by the source address. Which one it picks differs between
+ * RoCE, iWARP and IPoIB, VLANs and bonds, and kernels; so each of the host's addresses
+ * is bound for a moment, to see.
  */
 #include <netdb.h>
 #include <stdlib.h>
@@ -20,14 +24,17 @@ struct lookup {
 	int error;
 };
 
+/* @guid may be the node's or, on InfiniBand, the port's, which ends its first GID. */
 static bool has_guid(struct rdma_cm_id *id, __be64 guid)
 {
 	struct ibv_gid_entry gid;
 
-	return ibv_get_device_guid(id->verbs->device) == guid ||
-	       (!ibv_query_gid_ex(id->verbs, id->port_num, 0, &gid, 0) &&
-		gid.gid_type == IBV_GID_TYPE_IB && !id_is_iwarp(id) &&
-		gid.gid.global.interface_id == guid);
+	if (ibv_get_device_guid(id->verbs->device) == guid)
+		return true;
+	if (ibv_query_gid_ex(id->verbs, id->port_num, 0, &gid, 0))
+		return false;
+	return gid.gid_type == IBV_GID_TYPE_IB && !id_is_iwarp(id) &&
+	       gid.gid.global.interface_id == guid;
 }
 
 static bool suits(struct rdma_cm_id *id, const struct ibx_hints *hints)
@@ -37,6 +44,7 @@ static bool suits(struct rdma_cm_id *id, const struct ibx_hints *hints)
 	       (!hints->guid || has_guid(id, hints->guid));
 }
 
+/* Of the first @count sources, moves those that suit the hints to the front, and counts them. */
 static int keep_suitable(struct lookup *lookup, struct rdma_event_channel *channel, int count)
 {
 	for (int i = 0; i < count; i++) {
@@ -56,9 +64,13 @@ static int keep_suitable(struct lookup *lookup, struct rdma_event_channel *chann
 
 static int find_sources(struct lookup *lookup)
 {
-	int count = list_local_addresses(&lookup->sources), ret;
-	struct rdma_event_channel *channel = count < 0 ? NULL : rdma_create_event_channel();
+	int count = list_local_addresses(&lookup->sources);
+	struct rdma_event_channel *channel;
+	int ret;
 
+	if (count < 0)
+		return -1;
+	channel = rdma_create_event_channel();
 	if (!channel)
 		return -1;
 	ret = keep_suitable(lookup, channel, count);
@@ -71,7 +83,9 @@ static struct sockaddr *copy_of(const union ip_address *address, socklen_t *size
 	void *copy = malloc(address_size(address));
 
 	*size = address_size(address);
-	return copy ? memcpy(copy, address, *size) : NULL;
+	if (copy)
+		memcpy(copy, address, *size);
+	return copy;
 }
 
 /* Laid out as rdma_freeaddrinfo() expects. @to is NULL for a passive result. */
@@ -89,12 +103,18 @@ static int add_result(struct lookup *lookup, const union ip_address *from,
 
 	result->ai_flags = hints->flags;
 	result->ai_family = from->any.sa_family;
-	result->ai_qp_type = hints->qp_type ?: datagram ? IBV_QPT_UD : IBV_QPT_RC;
-	result->ai_port_space = hints->port_space ?: datagram ? RDMA_PS_UDP : RDMA_PS_TCP;
+	result->ai_qp_type = hints->qp_type;
+	if (!result->ai_qp_type)
+		result->ai_qp_type = datagram ? IBV_QPT_UD : IBV_QPT_RC;
+	result->ai_port_space = hints->port_space;
+	if (!result->ai_port_space)
+		result->ai_port_space = datagram ? RDMA_PS_UDP : RDMA_PS_TCP;
 	result->ai_src_addr = copy_of(from, &result->ai_src_len);
 	if (to)
 		result->ai_dst_addr = copy_of(to, &result->ai_dst_len);
-	return result->ai_src_addr && (result->ai_dst_addr || !to) ? 0 : -1;
+	if (!result->ai_src_addr || (to && !result->ai_dst_addr))
+		return -1;
+	return 0;
 }
 
 static bool in_scope(const struct local_address *source, const union ip_address *address)
@@ -106,16 +126,20 @@ static bool in_scope(const struct local_address *source, const union ip_address 
 	       address->v6.sin6_scope_id == source->ifindex;
 }
 
+static bool can_listen_for(const struct local_address *source, const union ip_address *wanted)
+{
+	if (address_is_wildcard(wanted))
+		return source->address.any.sa_family == wanted->any.sa_family;
+	return in_scope(source, wanted) && address_same_host(&source->address, wanted);
+}
+
 static int add_passive(struct lookup *lookup, const union ip_address *wanted)
 {
 	for (int i = 0; i < lookup->nr_sources; i++) {
 		union ip_address address = lookup->sources[i].address;
 
-		if (address_is_wildcard(wanted) ? address.any.sa_family != wanted->any.sa_family :
-						  !in_scope(&lookup->sources[i], wanted) ||
-							  !address_same_host(&address, wanted))
+		if (!can_listen_for(&lookup->sources[i], wanted))
 			continue;
-		/* Both families keep the port in the same place. */
 		address.v4.sin_port = wanted->v4.sin_port;
 		if (add_result(lookup, &address, NULL))
 			return -1;
@@ -129,7 +153,7 @@ static int nearer_first(const void *a, const void *b, void *target)
 	       address_nearness(&((const struct local_address *)a)->address, target);
 }
 
-/* One result, but for a link-local address with no scope: that may be on any link. */
+/* Adds at most one result, unless @target is link-local with no scope: that may be on any link. */
 static int add_active(struct lookup *lookup, union ip_address *target)
 {
 	qsort_r(lookup->sources, lookup->nr_sources, sizeof(*lookup->sources), nearer_first,
@@ -156,14 +180,22 @@ static int add_active(struct lookup *lookup, union ip_address *target)
 
 static int add_all(struct lookup *lookup, const struct addrinfo *names)
 {
-	union ip_address address;
+	for (; names; names = names->ai_next) {
+		union ip_address address;
+		int ret;
 
-	for (; names; names = names->ai_next)
-		if (address_import(&address, names->ai_addr) &&
-		    (lookup->hints.flags & RAI_PASSIVE ? add_passive(lookup, &address) :
-							 add_active(lookup, &address)))
+		if (!address_import(&address, names->ai_addr))
+			continue;
+		if (lookup->hints.flags & RAI_PASSIVE)
+			ret = add_passive(lookup, &address);
+		else
+			ret = add_active(lookup, &address);
+		if (ret)
 			return -1;
-	return lookup->results ? 0 : fail(lookup->error);
+	}
+	if (!lookup->results)
+		return fail(lookup->error);
+	return 0;
 }
 
 static int count_devices_with(__be64 guid)
@@ -197,7 +229,10 @@ static int settle_device(struct lookup *lookup)
 		lookup->error = ENODEV;
 		return 0;
 	case 1:
-		return hints->device ? fail(EINVAL) : 0;
+		/* If a device was given too, the GUID is another's. */
+		if (hints->device)
+			return fail(EINVAL);
+		return 0;
 	default:
 		return fail(ENOTUNIQ);
 	}
@@ -207,8 +242,6 @@ static int resolve_name(const char *node, const char *service, const struct ibx_
 			struct addrinfo **names)
 {
 	struct addrinfo wanted = {
-		.ai_flags = (hints->flags & RAI_PASSIVE ? AI_PASSIVE : 0) |
-			    (hints->flags & RAI_NUMERICHOST ? AI_NUMERICHOST : 0),
 		.ai_family = hints->family,
 		.ai_socktype = SOCK_STREAM,
 	};
@@ -219,6 +252,10 @@ static int resolve_name(const char *node, const char *service, const struct ibx_
 	if (hints->family && hints->family != AF_INET && hints->family != AF_INET6)
 		return fail(EAFNOSUPPORT);
 
+	if (hints->flags & RAI_PASSIVE)
+		wanted.ai_flags |= AI_PASSIVE;
+	if (hints->flags & RAI_NUMERICHOST)
+		wanted.ai_flags |= AI_NUMERICHOST;
 	switch (getaddrinfo(node, service ?: "0", &wanted, names)) {
 	case 0:
 		return 0;
@@ -250,7 +287,8 @@ int ibx_getaddrinfo(const char *node, const char *service, const struct ibx_hint
 	ret = find_sources(&lookup);
 	if (lookup.nr_sources)
 		lookup.error = EADDRNOTAVAIL;
-	ret = ret ?: add_all(&lookup, names);
+	if (!ret)
+		ret = add_all(&lookup, names);
 	freeaddrinfo(names);
 	free(lookup.sources);
 	if (ret)

@@ -35,7 +35,9 @@ static int add_qp(struct ep *ep)
 		return fail(EXDEV);
 	attr.qp_type = IBV_QPT_RC;
 	ep->public.qp = ibv_create_qp(ep->pd, &attr);
-	return ep->public.qp ? qp_start(ep->public.id, ep->public.qp) : -1;
+	if (!ep->public.qp)
+		return -1;
+	return qp_start(ep->public.id, ep->public.qp);
 }
 
 static int start(struct ep *ep, const struct rdma_addrinfo *address)
@@ -55,7 +57,9 @@ static int start(struct ep *ep, const struct rdma_addrinfo *address)
 	}
 	if (rdma_bind_addr(id, address->ai_src_addr))
 		return -1;
-	return id_is_on(id, ep->pd->context->device) ? rdma_listen(id, BACKLOG) : fail(EXDEV);
+	if (!id_is_on(id, ep->pd->context->device))
+		return fail(EXDEV);
+	return rdma_listen(id, BACKLOG);
 }
 
 static struct ep *allocate(struct ibv_pd *pd, const struct ibv_qp_init_attr *attr)
@@ -78,22 +82,31 @@ struct ibx_ep *ibx_create_ep(const struct rdma_addrinfo *address, struct ibv_pd 
 		return fail_null(EOPNOTSUPP);
 
 	ep = allocate(pd, attr);
-	if (ep && !start(ep, address))
-		return &ep->public;
-	ibx_destroy_ep((struct ibx_ep *)ep);
-	return NULL;
+	if (!ep)
+		return NULL;
+	if (start(ep, address)) {
+		ibx_destroy_ep(&ep->public);
+		return NULL;
+	}
+	return &ep->public;
 }
 
 struct ibx_ep *ibx_get_request(struct ibx_ep *public)
 {
 	struct ep *listener = (struct ep *)public;
-	struct ep *ep = listener && !public->qp ? allocate(listener->pd, &listener->attr) :
-						  fail_null(EINVAL);
+	struct ep *ep;
 
-	if (ep && !rdma_get_request(public->id, &ep->public.id) && !add_qp(ep))
-		return &ep->public;
-	ibx_destroy_ep((struct ibx_ep *)ep);
-	return NULL;
+	if (!listener || public->qp)
+		return fail_null(EINVAL);
+
+	ep = allocate(listener->pd, &listener->attr);
+	if (!ep)
+		return NULL;
+	if (rdma_get_request(public->id, &ep->public.id) || add_qp(ep)) {
+		ibx_destroy_ep(&ep->public);
+		return NULL;
+	}
+	return &ep->public;
 }
 
 static uint8_t at_most(int limit, uint8_t wanted)
@@ -101,7 +114,10 @@ static uint8_t at_most(int limit, uint8_t wanted)
 	return wanted < limit ? wanted : limit;
 }
 
-/* @usual gives the depths if @given is NULL. */
+/*
+ * Fills @param from @given, within the device's limits. If @given is NULL, @usual has
+ * the depths.
+ */
 static int settle(struct ibx_ep *ep, const struct rdma_conn_param *given,
 		  const struct rdma_conn_param *usual, struct rdma_conn_param *param)
 {
@@ -111,13 +127,15 @@ static int settle(struct ibx_ep *ep, const struct rdma_conn_param *given,
 	if (error)
 		return fail(error);
 
-	*param = given ? *given :
-			 (struct rdma_conn_param){
-				 .responder_resources = usual->responder_resources,
-				 .initiator_depth = usual->initiator_depth,
-				 .retry_count = 7,
-				 .rnr_retry_count = 7,
-			 };
+	if (given)
+		*param = *given;
+	else
+		*param = (struct rdma_conn_param){
+			.responder_resources = usual->responder_resources,
+			.initiator_depth = usual->initiator_depth,
+			.retry_count = 7,
+			.rnr_retry_count = 7,
+		};
 	param->responder_resources = at_most(device.max_qp_rd_atom, param->responder_resources);
 	param->initiator_depth = at_most(device.max_qp_init_rd_atom, param->initiator_depth);
 	param->qp_num = ep->qp->qp_num;
@@ -130,8 +148,6 @@ int ibx_connect(struct ibx_ep *ep, const struct rdma_conn_param *given)
 	const struct rdma_conn_param usual = { .responder_resources = READS_IN_FLIGHT,
 					       .initiator_depth = READS_IN_FLIGHT };
 	struct rdma_conn_param param;
-	struct rdma_cm_event *reply;
-	int ret;
 
 	if (!ep || !ep->qp)
 		return fail(EINVAL);
@@ -140,10 +156,11 @@ int ibx_connect(struct ibx_ep *ep, const struct rdma_conn_param *given)
 	if (id_is_iwarp(ep->id))
 		return 0;
 
-	reply = ep->id->event;
-	ret = reply->event == RDMA_CM_EVENT_CONNECT_RESPONSE ? qp_finish(ep->id, ep->qp, &param) :
-							       fail(ECONNRESET);
-	return ret ?: rdma_establish(ep->id);
+	if (ep->id->event->event != RDMA_CM_EVENT_CONNECT_RESPONSE)
+		return fail(ECONNRESET);
+	if (qp_finish(ep->id, ep->qp, &param))
+		return -1;
+	return rdma_establish(ep->id);
 }
 
 int ibx_accept(struct ibx_ep *ep, const struct rdma_conn_param *given)

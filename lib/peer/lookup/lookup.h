@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* IP addresses, routes and QPs, as both lookup and channels need them. */
 #ifndef IBX_LOOKUP_H
 #define IBX_LOOKUP_H
 
@@ -7,6 +8,7 @@
 #define RESOLVE_TIMEOUT_MS 2000
 #define BACKLOG 1024
 
+/* Both families keep the port in the same place, so v4.sin_port serves for either. */
 union ip_address {
 	struct sockaddr any;
 	struct sockaddr_in v4;
@@ -24,7 +26,6 @@ socklen_t address_size(const union ip_address *address);
 const uint8_t *address_bytes(const union ip_address *address, size_t *count);
 bool address_is_wildcard(const union ip_address *address);
 bool address_is_link_local(const union ip_address *address);
-/* How many leading bits agree; -1 for different families. */
 int address_nearness(const union ip_address *a, const union ip_address *b);
 bool address_same_host(const union ip_address *a, const union ip_address *b);
 

@@ -1,15 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Drives a QP that librdmacm does not know of: it takes only PDs of its own contexts. */
+/*
+ * Takes a QP through its states for an rdma_cm ID. librdmacm would do that itself, but
+ * only for a QP on a PD of one of its own contexts.
+ */
 #include "lookup.h"
 
 #define RESPONDER_BITS (IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)
 #define REQUESTER_BITS (IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC)
 
+/* Returns false also for an ID that has no device yet. */
 bool id_is_on(const struct rdma_cm_id *id, struct ibv_device *device)
 {
 	return id->verbs && ibv_get_device_index(id->verbs->device) == ibv_get_device_index(device);
 }
 
+/* @id must have its device. */
 bool id_is_iwarp(const struct rdma_cm_id *id)
 {
 	return id->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
@@ -35,20 +40,27 @@ static int move(struct rdma_cm_id *id, struct ibv_qp *qp, enum ibv_qp_state stat
 	if (param && attr.max_rd_atomic > param->initiator_depth)
 		attr.max_rd_atomic = param->initiator_depth;
 	error = ibv_modify_qp(qp, &attr, mask);
-	return error ? fail(error) : 0;
+	if (error)
+		return fail(error);
+	return 0;
 }
 
-/* To INIT, once the ID has its device. */
+/* Takes @qp to INIT, where it accepts receives. @id must have its device. */
 int qp_start(struct rdma_cm_id *id, struct ibv_qp *qp)
 {
 	return move(id, qp, IBV_QPS_INIT, NULL);
 }
 
-/* To RTS, before an accept or after a reply. iWARP's driver does that itself. */
+/*
+ * Takes @qp to RTS, before an accept or after a reply. On iWARP the driver does that
+ * itself. @param limits the READs in flight, and may be NULL.
+ */
 int qp_finish(struct rdma_cm_id *id, struct ibv_qp *qp, const struct rdma_conn_param *param)
 {
-	for (enum ibv_qp_state state = IBV_QPS_INIT; !id_is_iwarp(id) && state <= IBV_QPS_RTS;
-	     state++)
+	if (id_is_iwarp(id))
+		return 0;
+
+	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++)
 		if (move(id, qp, state, param))
 			return -1;
 	return 0;

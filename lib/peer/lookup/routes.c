@@ -51,7 +51,7 @@ static int add_address(const struct nlmsghdr *message, void *data)
 	return MNL_CB_OK;
 }
 
-/* Returns how many. The caller frees the list. */
+/* Lists the host's usable IP addresses, and returns how many. The caller frees *@items. */
 int list_local_addresses(struct local_address **items)
 {
 	_Alignas(struct nlmsghdr) char buffer[REQUEST_SIZE];
@@ -77,8 +77,10 @@ static int check_route(const struct nlmsghdr *message, void *ifindex)
 	const struct rtmsg *route = mnl_nlmsg_get_payload(message);
 	const struct nlattr *attr;
 
+	if (route->rtm_type == RTN_LOCAL)
+		return MNL_CB_STOP;
 	if (route->rtm_type != RTN_UNICAST)
-		return route->rtm_type == RTN_LOCAL ? MNL_CB_STOP : MNL_CB_ERROR;
+		return MNL_CB_ERROR;
 
 	/* IPv6 only prefers the interface that it was asked for. */
 	mnl_attr_for_each(attr, message, sizeof(*route))
@@ -88,7 +90,10 @@ static int check_route(const struct nlmsghdr *message, void *ifindex)
 	return MNL_CB_STOP;
 }
 
-/* Asks as rdma_cm will: from this address, through its interface. */
+/*
+ * Asks for a route as rdma_cm will: from this address, through its interface. A failure
+ * to ask counts as no route.
+ */
 bool route_exists(const struct local_address *from, const union ip_address *to)
 {
 	_Alignas(struct nlmsghdr) char buffer[REQUEST_SIZE] = {};
