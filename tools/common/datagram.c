@@ -15,10 +15,14 @@ static int make_ready(struct ibv_qp *qp, uint8_t port)
 
 	error = ibv_modify_qp(qp, &attr,
 			      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
+	if (error)
+		return error;
 	attr.qp_state = IBV_QPS_RTR;
-	error = error ?: ibv_modify_qp(qp, &attr, IBV_QP_STATE);
+	error = ibv_modify_qp(qp, &attr, IBV_QP_STATE);
+	if (error)
+		return error;
 	attr.qp_state = IBV_QPS_RTS;
-	return error ?: ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN);
+	return ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN);
 }
 
 static int await_both(struct ibv_cq *cq)
@@ -56,7 +60,9 @@ static int exchange(struct ibv_qp *qp, struct ibv_ah *ah, uint8_t port, struct e
 	if (errno || pair_post_recv(&end, to))
 		return -1;
 	errno = ibv_post_send(qp, &wr, &bad);
-	return errno ? -1 : await_both(qp->send_cq);
+	if (errno)
+		return -1;
+	return await_both(qp->send_cq);
 }
 
 int datagram_to_self(struct ibv_pd *pd, struct extent from, struct extent to)
@@ -65,27 +71,30 @@ int datagram_to_self(struct ibv_pd *pd, struct extent from, struct extent to)
 	struct ibv_port_attr port;
 	struct ibv_gid_entry gid;
 	struct ibv_ah_attr path;
-	int status, error;
 	struct ibv_qp *qp;
-	struct ibv_ah *ah;
+	struct ibv_ah *ah = NULL;
+	int status = -1, error;
 
 	if (find_port(pd->context, &port, &gid))
 		return -1;
 	path = path_to_self(&port, &gid);
 
 	init.send_cq = ibv_create_cq(pd->context, 4, NULL, NULL, 0);
+	if (!init.send_cq)
+		return -1;
 	init.recv_cq = init.send_cq;
-	qp = init.send_cq ? ibv_create_qp(pd, &init) : NULL;
-	ah = qp ? ibv_create_ah(pd, &path) : NULL;
-	status = ah ? exchange(qp, ah, gid.port_num, from, to) : -1;
+	qp = ibv_create_qp(pd, &init);
+	if (qp)
+		ah = ibv_create_ah(pd, &path);
+	if (ah)
+		status = exchange(qp, ah, gid.port_num, from, to);
 
 	error = errno;
 	if (ah)
 		ibv_destroy_ah(ah);
 	if (qp)
 		ibv_destroy_qp(qp);
-	if (init.send_cq)
-		ibv_destroy_cq(init.send_cq);
+	ibv_destroy_cq(init.send_cq);
 	errno = error;
 	return status;
 }

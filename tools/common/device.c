@@ -5,6 +5,10 @@
 
 #include "tools/common/device.h"
 
+/*
+ * The caller closes the context. On failure it returns NULL and sets errno: ENODEV for
+ * no such device.
+ */
 struct ibv_context *open_device_named(const char *name)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL), **device = list;
@@ -30,7 +34,10 @@ static int gid_rank(const struct ibv_gid_entry *entry)
 	return IN6_IS_ADDR_V4MAPPED((const struct in6_addr *)entry->gid.raw) ? 3 : 2;
 }
 
-/* Picks, on the first active port, the GID that is likeliest to have a route to itself. */
+/*
+ * Picks, on the first active port, the GID that is likeliest to have a route to itself.
+ * Returns 0, or -1 with errno ENETDOWN if no port is active and has a GID.
+ */
 int find_port(struct ibv_context *context, struct ibv_port_attr *port, struct ibv_gid_entry *best)
 {
 	struct ibv_gid_entry entry;
@@ -53,6 +60,7 @@ int find_port(struct ibv_context *context, struct ibv_port_attr *port, struct ib
 	return -1;
 }
 
+/* Returns the address by which the port that find_port() picked reaches itself. */
 struct ibv_ah_attr path_to_self(const struct ibv_port_attr *port, const struct ibv_gid_entry *gid)
 {
 	return (struct ibv_ah_attr){

@@ -4,7 +4,6 @@
 
 #include <infiniband/verbs.h>
 
-/* Fails with ENODEV if there is no such device. */
 struct ibv_context *open_device_named(const char *name);
 int find_port(struct ibv_context *context, struct ibv_port_attr *port, struct ibv_gid_entry *best);
 struct ibv_ah_attr path_to_self(const struct ibv_port_attr *port, const struct ibv_gid_entry *gid);

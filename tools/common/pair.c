@@ -1,4 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * On InfiniBand and RoCE the two QPs are connected by their attributes. iWARP has no
+ * such way, so there they go through rdma_cm, by an IPv4 address of the device's
+ * interface.
+ */
 #include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -14,10 +19,13 @@
 #define PATIENCE_MS 100
 #define READS_IN_FLIGHT 16
 
+/* Turns the result of a verb, which is 0 or an errno, into 0 or -1. */
 static int set_errno(int error)
 {
-	errno = error ?: errno;
-	return error ? -1 : 0;
+	if (!error)
+		return 0;
+	errno = error;
+	return -1;
 }
 
 static int create_end(struct pair_end *end, struct ibv_pd *pd)
@@ -114,7 +122,11 @@ static int wait_readable(int fd, int timeout_ms)
 	struct pollfd watch = { .fd = fd, .events = POLLIN };
 	int ready = poll(&watch, 1, timeout_ms);
 
-	return ready < 0 ? -1 : set_errno(ready ? 0 : ETIMEDOUT);
+	if (ready < 0)
+		return -1;
+	if (!ready)
+		return set_errno(ETIMEDOUT);
+	return 0;
 }
 
 static int expect_event(struct pair *pair, enum rdma_cm_event_type type)
@@ -160,7 +172,7 @@ static int connect_iwarp(struct pair *pair, const struct ibv_gid_entry *gid)
 {
 	struct rdma_cm_id *listener;
 	struct sockaddr_in addr;
-	int error;
+	int error = 0;
 
 	if (interface_address(gid, &addr))
 		return -1;
@@ -168,7 +180,8 @@ static int connect_iwarp(struct pair *pair, const struct ibv_gid_entry *gid)
 	if (!pair->channel || rdma_create_id(pair->channel, &listener, NULL, RDMA_PS_TCP))
 		return -1;
 
-	error = handshake(pair, listener, (struct sockaddr *)&addr) ? errno : 0;
+	if (handshake(pair, listener, (struct sockaddr *)&addr))
+		error = errno;
 	rdma_destroy_id(listener);
 	return set_errno(error);
 }
@@ -187,6 +200,7 @@ static int connect_ends(struct pair *pair, struct ibv_context *context)
 	return connect_by_hand(pair->far.qp, pair->near.qp->qp_num, &port, &gid);
 }
 
+/* Makes both ends and connects them. pair_close() undoes that; a failure leaves nothing to undo. */
 int pair_connect(struct pair *pair, struct ibv_pd *near_pd, struct ibv_pd *far_pd)
 {
 	int error;
@@ -215,6 +229,7 @@ static void close_end(struct pair_end *end)
 	}
 }
 
+/* Destroys what there is of @pair, and zeroes it. Closing it again is harmless. */
 void pair_close(struct pair *pair)
 {
 	close_end(&pair->near);
@@ -224,7 +239,7 @@ void pair_close(struct pair *pair)
 	*pair = (struct pair){};
 }
 
-/* Atomics add 1, or swap 0 for 1. A send ignores @remote. */
+/* Posts one signalled request. Atomics add 1, or swap 0 for 1. A send ignores @remote. */
 int pair_post(struct pair_end *end, enum ibv_wr_opcode opcode, struct extent local,
 	      struct extent remote)
 {
@@ -266,6 +281,7 @@ static int poll_or_sleep(struct ibv_cq *cq, struct ibv_wc *wc, int timeout_ms)
 	return poll_or_sleep(cq, wc, timeout_ms);
 }
 
+/* Returns whether @end's QP is in error, or its connection has ended. */
 bool pair_has_failed(struct pair_end *end)
 {
 	struct ibv_qp_init_attr init;
@@ -277,6 +293,7 @@ bool pair_has_failed(struct pair_end *end)
 	return ibv_query_qp(end->qp, &attr, IBV_QP_STATE, &init) || attr.qp_state == IBV_QPS_ERR;
 }
 
+/* Takes @end's next completion, of a send or a receive. ETIMEDOUT if none comes. */
 int pair_wait(struct pair_end *end, int timeout_ms)
 {
 	struct ibv_wc wc;
@@ -284,23 +301,33 @@ int pair_wait(struct pair_end *end, int timeout_ms)
 	for (; timeout_ms > 0; timeout_ms -= PATIENCE_MS) {
 		int polled = poll_or_sleep(end->cq, &wc, PATIENCE_MS);
 
+		if (polled < 0)
+			return set_errno(EIO);
 		if (polled)
-			return polled < 0 ? set_errno(EIO) : (int)wc.status;
+			return wc.status;
 		/* siw never flushes what was posted just as its connection broke. */
-		if (pair_has_failed(end))
-			return ibv_poll_cq(end->cq, 1, &wc) == 1 ? wc.status : IBV_WC_WR_FLUSH_ERR;
+		if (pair_has_failed(end)) {
+			if (ibv_poll_cq(end->cq, 1, &wc) == 1)
+				return wc.status;
+			return IBV_WC_WR_FLUSH_ERR;
+		}
 	}
 	return set_errno(ETIMEDOUT);
 }
 
-/* An iWARP write completes when it is sent. A read behind it shows that it was placed. */
+/* Posts one request and waits for it. After a write has succeeded, its bytes are in place. */
 int pair_run(struct pair_end *end, enum ibv_wr_opcode opcode, struct extent local,
 	     struct extent remote)
 {
-	int status = pair_post(end, opcode, local, remote) ?: pair_wait(end, TIMEOUT_MS);
+	int status;
 
+	if (pair_post(end, opcode, local, remote))
+		return -1;
+	status = pair_wait(end, TIMEOUT_MS);
 	if (status || opcode != IBV_WR_RDMA_WRITE || !end->id)
 		return status;
+
+	/* An iWARP write completes when it is sent. A read behind it shows that it was placed. */
 	local.length = 0;
 	if (pair_post(end, IBV_WR_RDMA_READ, local, remote))
 		return IBV_WC_WR_FLUSH_ERR;

@@ -37,6 +37,7 @@ int pair_connect(struct pair *pair, struct ibv_pd *near_pd, struct ibv_pd *far_p
 int pair_post(struct pair_end *end, enum ibv_wr_opcode opcode, struct extent local,
 	      struct extent remote);
 int pair_post_recv(struct pair_end *end, struct extent local);
+
 bool pair_has_failed(struct pair_end *end);
 void pair_close(struct pair *pair);
 

@@ -16,12 +16,25 @@
 #include <infiniband/annex.h>
 
 #define SERVICE_ID 0x48656c6c6f
-#define TRY(call) ((call) ? errx(1, "%s: %s", #call, ibx_cm_strerror(errno)) : (void)0)
+#define TRY(call) check(call, #call)
 
 static struct ibv_context *context;
 static struct ibv_qp *qp;
 static struct ibv_sge buffer;
 static char line[256];
+
+static void check(int failed, const char *call)
+{
+	if (failed)
+		errx(1, "%s: %s", call, ibx_cm_strerror(errno));
+}
+
+static void *made(void *object)
+{
+	if (!object)
+		err(1, "cannot make a QP");
+	return object;
+}
 
 static void create_qp(const char *name)
 {
@@ -35,14 +48,12 @@ static void create_qp(const char *name)
 	if (!device || !*device)
 		errx(1, "no RDMA device is named %s", name);
 
-	context = ibv_open_device(*device);
-	pd = context ? ibv_alloc_pd(context) : NULL;
-	mr = pd ? ibv_reg_mr(pd, line, sizeof(line), IBV_ACCESS_LOCAL_WRITE) : NULL;
-	attr.send_cq = mr ? ibv_create_cq(context, 2, NULL, NULL, 0) : NULL;
+	context = made(ibv_open_device(*device));
+	pd = made(ibv_alloc_pd(context));
+	mr = made(ibv_reg_mr(pd, line, sizeof(line), IBV_ACCESS_LOCAL_WRITE));
+	attr.send_cq = made(ibv_create_cq(context, 2, NULL, NULL, 0));
 	attr.recv_cq = attr.send_cq;
-	qp = attr.send_cq ? ibv_create_qp(pd, &attr) : NULL;
-	if (!qp)
-		err(1, "cannot make a QP");
+	qp = made(ibv_create_qp(pd, &attr));
 	buffer = (struct ibv_sge){ (uintptr_t)line, sizeof(line), mr->lkey };
 }
 
@@ -74,7 +85,8 @@ static void serve(struct ibx_cm_id id, struct ibx_cm_message *rep)
 	TRY(ibx_cm_listen(id, &service_id, 0));
 	id = expect(IBX_CM_REQ_RECEIVED);
 	TRY(ibx_cm_ready_qp(id, qp, &rep->terms));
-	TRY(errno = ibv_post_recv(qp, &wr, &bad));
+	errno = ibv_post_recv(qp, &wr, &bad);
+	check(errno, "ibv_post_recv");
 	TRY(ibx_cm_send(id, IBX_CM_REP, rep));
 	complete();
 	printf("%.*s\n", (int)sizeof(line), line);
@@ -96,7 +108,8 @@ static void call(struct ibx_cm_id id, struct ibx_cm_message *req, const char *gi
 	expect(IBX_CM_REP_RECEIVED);
 	TRY(ibx_cm_ready_qp(id, qp, &req->terms));
 	TRY(ibx_cm_send(id, IBX_CM_RTU, NULL));
-	TRY(errno = ibv_post_send(qp, &wr, &bad));
+	errno = ibv_post_send(qp, &wr, &bad);
+	check(errno, "ibv_post_send");
 	complete();
 }
 

@@ -4,20 +4,27 @@
 
 #include "ibx.h"
 
+/* checklist_end() releases what the list holds. */
 struct checklist checklist_start(const struct invocation *call)
 {
-	return (struct checklist){ .steps = call->json ? json_object_new_array() : NULL };
+	struct checklist list = {};
+
+	if (call->json)
+		list.steps = json_object_new_array();
+	return list;
 }
 
-/* Returns @passed. @detail may be NULL. */
+/* Prints one step, or keeps it for the JSON. Returns @passed. @detail may be NULL. */
 bool checklist_record(struct checklist *list, const char *name, bool passed, const char *detail)
 {
 	json_object *step;
 
 	list->failed |= !passed;
 	if (!list->steps) {
-		printf("%-6s %s%s%s\n", passed ? "ok" : "FAILED", name, detail ? ": " : "",
-		       detail ?: "");
+		printf("%-6s %s", passed ? "ok" : "FAILED", name);
+		if (detail)
+			printf(": %s", detail);
+		putchar('\n');
 		return passed;
 	}
 	step = json_object_new_object();
@@ -28,12 +35,12 @@ bool checklist_record(struct checklist *list, const char *name, bool passed, con
 	return passed;
 }
 
-/* Returns the exit status. */
+/* Prints the JSON, if that was asked for, and returns the exit status. */
 int checklist_end(struct checklist *list, const char *device)
 {
-	json_object *top = list->steps ? json_object_new_object() : NULL;
+	if (list->steps) {
+		json_object *top = json_object_new_object();
 
-	if (top) {
 		json_add_text(top, "device", device);
 		json_add_bool(top, "passed", !list->failed);
 		json_object_object_add(top, "steps", list->steps);

@@ -33,7 +33,7 @@ static int cm_failure(const char *what)
 	return complain("cannot %s: %s", what, ibx_cm_strerror(errno));
 }
 
-/* @service is NULL for the default. */
+/* Returns 0, or an exit status after complaining. @service is NULL for the default. */
 static int open_endpoint(struct endpoint *end, const char *service)
 {
 	char *name = end->call->args[0], *slash = strchr(name, '/');
@@ -55,7 +55,9 @@ static int open_endpoint(struct endpoint *end, const char *service)
 		return complain("no RDMA device is named '%s'", printable(name));
 	if (!end->context)
 		return complain("cannot open %s: %s", printable(name), strerror(errno));
-	return ibx_cm_create_id(end->context, 0, &end->id) ? cm_failure("use the CM") : 0;
+	if (ibx_cm_create_id(end->context, 0, &end->id))
+		return cm_failure("use the CM");
+	return 0;
 }
 
 static json_object *start_line(const struct endpoint *end, const char *event)
@@ -179,7 +181,8 @@ int command_cm_ping(const struct invocation *call)
 	for (uint32_t i = 0; i < (call->repeat ?: DEFAULT_PINGS); i++) {
 		uint64_t start;
 
-		usleep(i ? PING_INTERVAL_US : 0);
+		if (i)
+			usleep(PING_INTERVAL_US);
 		start = now_us();
 		if (ibx_cm_send(end.id, IBX_CM_SIDR_REQ, &ping) ||
 		    ibx_cm_get_events(end.id.fd, &event, 1, -1) != 1)

@@ -13,7 +13,7 @@ enum {
 	EXIT_USAGE = 2
 };
 
-/* What is left of the command line after the options. */
+/* A subcommand's options, and the @count arguments that are left after them. */
 struct invocation {
 	bool json;
 	bool explain;
@@ -25,6 +25,7 @@ struct invocation {
 	char **args;
 };
 
+/* Each runs one subcommand, whose arguments main.c has counted, and returns the exit status. */
 int command_cm_listen(const struct invocation *call);
 int command_cm_ping(const struct invocation *call);
 int command_info(const struct invocation *call);
@@ -34,10 +35,10 @@ int command_selfcheck(const struct invocation *call);
 int command_stat(const struct invocation *call);
 int command_traps(const struct invocation *call);
 
-const char *backend_name(uint32_t backend);
-
+/* ls_groups.c */
 int list_groups(struct ibv_device **devices, json_object *groups);
 
+/* selfcheck_channels.c */
 int selfcheck_channels(const struct invocation *call);
 
 /* checklist.c */
@@ -52,11 +53,12 @@ bool checklist_record(struct checklist *list, const char *name, bool passed, con
 int checklist_end(struct checklist *list, const char *device);
 
 /* names.c */
+const char *backend_name(uint32_t backend);
 const char *device_name(struct ibv_device **devices, int index);
 const char *command_name(uint32_t pid);
 const char *user_name(uint32_t uid);
 
-/* parse.c: whether the text is one. */
+/* parse.c */
 bool parse_number64(const char *text, uint64_t *number);
 bool parse_number(const char *text, unsigned long max, uint32_t *number);
 bool parse_trap(const char *text, uint32_t *trap);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* ibx info */
+/* ibx info: what each device can do, and why it cannot do the rest. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -40,20 +40,14 @@ static const char *why_absent(const struct ibx_device_attr *attr)
 	}
 }
 
+/* Returns NULL if the device has the capability. */
 static const char *why_not(const struct capability *cap, const struct ibx_device_attr *attr)
 {
-	return attr->caps & cap->bit ? NULL : why_absent(attr) ?: cap->why_not;
-}
-
-const char *backend_name(uint32_t backend)
-{
-	static const char *const names[] = {
-		[IBX_BACKEND_NONE] = "none",
-		[IBX_BACKEND_SOFT_MR] = "soft-mr",
-		[IBX_BACKEND_DMABUF] = "dma-buf",
-	};
-
-	return backend < ARRAY_SIZE(names) ? names[backend] : "unknown";
+	if (attr->caps & cap->bit)
+		return NULL;
+	if (attr->absence != IBX_PRESENT)
+		return why_absent(attr);
+	return cap->why_not;
 }
 
 static json_object *iomem_as_json(const struct ibx_device_attr *attr)
@@ -91,8 +85,10 @@ static void print_iomem(const struct ibx_device_attr *attr)
 	for (size_t i = 0; i < ARRAY_SIZE(capabilities); i++) {
 		const char *reason = why_not(&capabilities[i], attr);
 
-		printf("    %-26s%s%s\n", capabilities[i].title, reason ? "no: " : "yes",
-		       reason ?: "");
+		if (reason)
+			printf("    %-26sno: %s\n", capabilities[i].title, reason);
+		else
+			printf("    %-26syes\n", capabilities[i].title);
 	}
 	printf("    %-26s%s\n", "you are trusted", attr->trusted ? "yes" : "no");
 	printf("    %-26s%s in %" PRIu32 " runs\n", "largest region",
@@ -119,14 +115,20 @@ static const char *trap_source_name(int fd)
 static void describe_traps(struct ibv_device *device, json_object *entry)
 {
 	json_object *ports = entry ? json_object_new_array() : NULL;
-	const char *missing;
-	uint32_t number = 1;
-	int fd;
+	const char *missing = NULL;
 
-	for (; (fd = ibx_open_traps(device, number)) >= 0; number++) {
-		json_object *port = ports ? json_object_new_object() : NULL;
+	for (uint32_t number = 1;; number++) {
+		int fd = ibx_open_traps(device, number);
 
-		if (port) {
+		if (fd < 0) {
+			/* A failure at any later port only ends the list. */
+			if (number == 1)
+				missing = ibx_trap_strerror(errno);
+			break;
+		}
+		if (ports) {
+			json_object *port = json_object_new_object();
+
 			json_add_number(port, "port", number);
 			json_add_text(port, "source", trap_source_name(fd));
 			json_object_array_add(ports, port);
@@ -136,7 +138,6 @@ static void describe_traps(struct ibv_device *device, json_object *entry)
 		close(fd);
 	}
 
-	missing = number == 1 ? ibx_trap_strerror(errno) : NULL;
 	if (entry) {
 		json_object_object_add(entry, "traps", ports);
 		json_add_text(entry, "traps_missing", missing);
@@ -149,11 +150,14 @@ static void describe_traps(struct ibv_device *device, json_object *entry)
 static void describe_cm(struct ibv_context *context, json_object *entry)
 {
 	struct ibx_cm_attr attr = {};
-	const char *missing = ibx_cm_query(context, &attr, sizeof(attr)) ? ibx_cm_strerror(errno) :
-									   NULL;
-	json_object *cm = entry ? json_object_new_object() : NULL;
+	const char *missing = NULL;
 
-	if (cm) {
+	if (ibx_cm_query(context, &attr, sizeof(attr)))
+		missing = ibx_cm_strerror(errno);
+
+	if (entry) {
+		json_object *cm = json_object_new_object();
+
 		json_add_bool(cm, "available", !missing);
 		json_add_text(cm, "missing", missing);
 		json_add_bool(cm, "full_mra", attr.caps & IBX_CM_CAP_FULL_MRA);
@@ -191,9 +195,10 @@ static void describe_sharing(struct ibv_context *context, json_object *entry)
 {
 	struct ibx_sharing_attr attr = {};
 	const char *missing = why_no_sharing(context, &attr);
-	json_object *sharing = entry ? json_object_new_object() : NULL;
 
-	if (sharing) {
+	if (entry) {
+		json_object *sharing = json_object_new_object();
+
 		json_add_bool(sharing, "available", !missing);
 		json_add_text(sharing, "missing", missing);
 		json_add_bool(sharing, "immediate", attr.caps & IBX_SHARING_IMMEDIATE);

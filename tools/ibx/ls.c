@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* ibx ls */
+/* ibx ls: the regions of I/O memory, and then the shared groups. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -104,9 +104,14 @@ int command_ls(const struct invocation *call)
 	if (devices)
 		ibv_free_device_list(devices);
 
-	if (error == ENOENT && call->json)
+	/* Both lists end with ENOENT. */
+	if (error != ENOENT) {
+		json_object_put(top);
+		return complain("cannot list: %s", strerror(error));
+	}
+	if (call->json)
 		json_print(top);
 	else
 		json_object_put(top);
-	return error == ENOENT ? EXIT_SUCCESS : complain("cannot list: %s", strerror(error));
+	return EXIT_SUCCESS;
 }

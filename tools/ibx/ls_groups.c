@@ -18,8 +18,17 @@ static const char *const types[] = {
 	[IBX_OBJECT_QP] = "qp",		  [IBX_OBJECT_LISTENER] = "listener",
 	[IBX_OBJECT_REQUEST] = "request",
 };
-static const char *const states[] = { "ready", "idle", "connecting", "closed" };
-static const char *const mr_kinds[] = { "private", "buffer", "io" };
+static const char *const states[] = {
+	[IBX_OBJECT_READY] = "ready",
+	[IBX_OBJECT_IDLE] = "idle",
+	[IBX_OBJECT_CONNECTING] = "connecting",
+	[IBX_OBJECT_CLOSED] = "closed",
+};
+static const char *const mr_kinds[] = {
+	[IBX_MR_PRIVATE] = "private",
+	[IBX_MR_BUFFER] = "buffer",
+	[IBX_MR_IO] = "io",
+};
 
 /* Adds the fields that only some types have. */
 static void add_details(json_object *entry, const struct ibx_object *object)
@@ -88,12 +97,13 @@ static void add_object(json_object *group, const struct ibx_object *object)
 
 static json_object *start_group(json_object *groups, uint32_t id, const char *device)
 {
-	json_object *group = groups ? json_object_new_object() : NULL;
+	json_object *group;
 
-	if (!group) {
+	if (!groups) {
 		printf("\nGroup %" PRIu32 " on %s\n", id, printable(device ?: "-"));
 		return NULL;
 	}
+	group = json_object_new_object();
 	json_add_number(group, "id", id);
 	json_add_text(group, "device", device);
 	json_object_object_add(group, "members", json_object_new_array());
@@ -102,7 +112,7 @@ static json_object *start_group(json_object *groups, uint32_t id, const char *de
 	return group;
 }
 
-/* Adds to @groups, or prints if that is NULL. Returns the errno that ended the list. */
+/* Adds to @groups, or prints if that is NULL. Returns an errno: ENOENT if the list is complete. */
 int list_groups(struct ibv_device **devices, json_object *groups)
 {
 	struct ibx_object object = {};

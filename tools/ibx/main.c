@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The table of subcommands, and their options. */
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
@@ -63,10 +64,13 @@ static int run(const struct command *command, int argc, char **argv)
 		{},
 	};
 	struct invocation call = {};
-	int option;
 
 	opterr = 0;
-	while ((option = getopt_long(argc, argv, command->letters, options, NULL)) != -1) {
+	for (;;) {
+		int option = getopt_long(argc, argv, command->letters, options, NULL);
+
+		if (option == -1)
+			break;
 		if (option == 'h')
 			return print_command_usage(command, EXIT_SUCCESS);
 		/* Inside a cluster such as -json, optind does not point past the word. */
@@ -108,7 +112,9 @@ static int words_naming(const char *name, char **words)
 		return 0;
 	if (!name[length])
 		return 1;
-	return words[1] && !strcmp(words[1], name + length + 1) ? 2 : 0;
+	if (words[1] && !strcmp(words[1], name + length + 1))
+		return 2;
+	return 0;
 }
 
 static int dispatch(int argc, char **argv)

@@ -1,11 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The names of devices, processes and users. Each is NULL if it cannot be told. */
+/* The names of back ends, devices, processes and users. The caller frees none of them. */
 #include <inttypes.h>
 #include <pwd.h>
 #include <stdio.h>
 
+#include <infiniband/annex.h>
+
 #include "ibx.h"
 
+/* Returns "unknown" for a back end that is newer than this program. */
+const char *backend_name(uint32_t backend)
+{
+	static const char *const names[] = {
+		[IBX_BACKEND_NONE] = "none",
+		[IBX_BACKEND_SOFT_MR] = "soft-mr",
+		[IBX_BACKEND_DMABUF] = "dma-buf",
+	};
+
+	return backend < ARRAY_SIZE(names) ? names[backend] : "unknown";
+}
+
+/* Returns NULL if none of @devices, which may be NULL, has this @index. */
 const char *device_name(struct ibv_device **devices, int index)
 {
 	for (; index >= 0 && devices && *devices; devices++)
@@ -14,6 +29,7 @@ const char *device_name(struct ibv_device **devices, int index)
 	return NULL;
 }
 
+/* Returns NULL if the process cannot be seen. The name is valid until the next call. */
 const char *command_name(uint32_t pid)
 {
 	static char name[32];
@@ -33,7 +49,11 @@ const char *command_name(uint32_t pid)
 	return name;
 }
 
-/* A lookup may go over the network, and one user's entries tend to come together. */
+/*
+ * Returns NULL for an unknown user. The name is valid until the next call. The last
+ * answer is kept, since a lookup may go over the network, and one user's entries tend
+ * to come together.
+ */
 const char *user_name(uint32_t uid)
 {
 	static struct passwd *last;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Complaints, text that is safe to print, and JSON. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -11,7 +12,7 @@
 
 #include "ibx.h"
 
-/* Returns the exit status of a failure. */
+/* Prints one line to stderr, and returns EXIT_FAILURE. */
 int complain(const char *format, ...)
 {
 	va_list args;
@@ -24,10 +25,12 @@ int complain(const char *format, ...)
 	return EXIT_FAILURE;
 }
 
-/* After a failure to open one of the module's nodes. */
+/* As complain(), with the reason why one of the module's nodes has just failed to open. */
 int complain_of_node(void)
 {
-	return complain("%s", errno == ENOPKG ? ibx_strerror(errno) : strerror(errno));
+	if (errno == ENOPKG)
+		return complain("%s", ibx_strerror(errno));
+	return complain("%s", strerror(errno));
 }
 
 /*
@@ -51,7 +54,7 @@ const char *printable(const char *text)
 	return buffer;
 }
 
-/* Exact, and valid until the next call. */
+/* Uses the largest unit that is exact. The text is valid until the next call. */
 const char *size_in_words(uint64_t bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB" };
@@ -64,9 +67,14 @@ const char *size_in_words(uint64_t bytes)
 	return buffer;
 }
 
+/* Adds @text, made printable, or null if it is NULL. This counts as a call of printable(). */
 void json_add_text(json_object *object, const char *key, const char *text)
 {
-	json_object_object_add(object, key, text ? json_object_new_string(printable(text)) : NULL);
+	json_object *value = NULL;
+
+	if (text)
+		value = json_object_new_string(printable(text));
+	json_object_object_add(object, key, value);
 }
 
 void json_add_number(json_object *object, const char *key, uint64_t number)
@@ -86,6 +94,7 @@ void json_print(json_object *object)
 	json_object_put(object);
 }
 
+/* The text is valid until the next call. */
 const char *gid_text(const union ibv_gid *gid)
 {
 	static char text[INET6_ADDRSTRLEN];

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Words of the command line. Each parse function returns whether its text is well
+ * formed, and prints nothing. After a failure its result means nothing.
+ */
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
@@ -14,7 +18,7 @@ static bool has_hex_prefix(const char *text)
 	return !strncasecmp(text, "0x", 2);
 }
 
-/* Decimal or hexadecimal. A leading zero does not make it octal. */
+/* Takes decimal, or hexadecimal after 0x. A leading zero does not make it octal. */
 bool parse_number64(const char *text, uint64_t *number)
 {
 	char *end;
@@ -24,6 +28,7 @@ bool parse_number64(const char *text, uint64_t *number)
 	return isdigit((unsigned char)*text) && !*end && !errno;
 }
 
+/* As parse_number64(), for a number up to @max. */
 bool parse_number(const char *text, unsigned long max, uint32_t *number)
 {
 	uint64_t value;
@@ -41,6 +46,7 @@ static bool is_spelling_of(const char *name, const char *text)
 	return !*name && !*text;
 }
 
+/* Takes a number, "all", or a name of ibx_trap_name() in either case and with - or _. */
 bool parse_trap(const char *text, uint32_t *trap)
 {
 	if (parse_number(text, IBX_TRAP_ANY, trap))
@@ -65,8 +71,9 @@ static bool parse_digits(const char *text, uint8_t gid[16])
 		if (group_starts && has_hex_prefix(text)) {
 			text++;
 		} else if (isxdigit(digit) && digits < 32) {
-			gid[digits / 2] = gid[digits / 2] << 4 |
-					  (isdigit(digit) ? digit - '0' : digit - 'a' + 10);
+			int value = isdigit(digit) ? digit - '0' : digit - 'a' + 10;
+
+			gid[digits / 2] = gid[digits / 2] << 4 | value;
 			digits++;
 		} else if (digit != ':' || group_starts || !text[1]) {
 			return false;
@@ -76,7 +83,7 @@ static bool parse_digits(const char *text, uint8_t gid[16])
 	return digits == 32;
 }
 
-/* An IPv4 address stands for the GID that RoCE makes of it. */
+/* Takes an IPv6 address, 32 digits, or an IPv4 address for the GID that RoCE makes of it. */
 bool parse_gid(const char *text, uint8_t gid[16])
 {
 	memset(gid, 0, 16);

@@ -60,9 +60,12 @@ static int send_over_pair(struct pair *pair, struct extent from, struct extent t
 
 	if (!status)
 		status = pair_run(&pair->near, IBV_WR_SEND, from, to);
-	return status ?: pair_wait(&pair->far, 5000);
+	if (!status)
+		status = pair_wait(&pair->far, 5000);
+	return status;
 }
 
+/* Moves random bytes into the I/O memory if @inward, and otherwise out of it. */
 static bool check_transfer(struct check *check, const char *name, enum ibv_wr_opcode opcode,
 			   bool inward)
 {
@@ -80,12 +83,14 @@ static bool check_transfer(struct check *check, const char *name, enum ibv_wr_op
 		status = datagram_to_self(check->pd, from, to);
 	else if (opcode == IBV_WR_SEND)
 		status = send_over_pair(&check->pair, from, to);
+	else if (opcode == IBV_WR_RDMA_WRITE)
+		status = pair_run(&check->pair.near, opcode, from, to);
 	else
-		status =
-			pair_run(&check->pair.near, opcode, inward ? from : to, inward ? to : from);
+		status = pair_run(&check->pair.near, opcode, to, from);
+	if (status < 0)
+		return record(check, name, false, strerror(errno));
 	if (status)
-		return record(check, name, false,
-			      status < 0 ? strerror(errno) : ibv_wc_status_str(status));
+		return record(check, name, false, ibv_wc_status_str(status));
 
 	copy_words(check->seen, (uint8_t *)(inward ? check->view : check->ram) + header, size);
 	if (memcmp(check->seen, check->expected, size))
@@ -117,12 +122,26 @@ static bool check_revocation(struct check *check)
 		      "but this driver keeps its access until deregistration");
 }
 
+/* A device that has no RC QPs is checked with datagrams. */
 static bool connect_qps(struct check *check)
 {
 	if (check->datagram || !pair_connect(&check->pair, check->pd, check->pd))
 		return true;
-	check->datagram = errno == EOPNOTSUPP;
-	return check->datagram || record(check, "connect two QPs", false, strerror(errno));
+	if (errno != EOPNOTSUPP)
+		return record(check, "connect two QPs", false, strerror(errno));
+	check->datagram = true;
+	return true;
+}
+
+static bool check_transfers(struct check *check)
+{
+	if (!check_transfer(check, "receive into it", IBV_WR_SEND, true) ||
+	    !check_transfer(check, "send from it", IBV_WR_SEND, false))
+		return false;
+	if (check->datagram)
+		return true;
+	return check_transfer(check, "remote write", IBV_WR_RDMA_WRITE, true) &&
+	       check_transfer(check, "remote read", IBV_WR_RDMA_READ, false);
 }
 
 static void check_all(struct check *check)
@@ -136,14 +155,14 @@ static void check_all(struct check *check)
 		return;
 	}
 	check->io = ibx_reg_mr(check->pd, check->registered, check->size, access);
-	if (!record(check, "register", check->io, check->io ? NULL : ibx_strerror(errno)))
+	if (!check->io) {
+		record(check, "register", false, ibx_strerror(errno));
 		return;
+	}
+	record(check, "register", true, NULL);
 
 	copy_words(check->original, check->view, check->size);
-	if (check_transfer(check, "receive into it", IBV_WR_SEND, true) &&
-	    check_transfer(check, "send from it", IBV_WR_SEND, false) &&
-	    (check->datagram || (check_transfer(check, "remote write", IBV_WR_RDMA_WRITE, true) &&
-				 check_transfer(check, "remote read", IBV_WR_RDMA_READ, false))))
+	if (check_transfers(check))
 		check_revocation(check);
 	pair_close(&check->pair);
 
@@ -161,8 +180,9 @@ static int map_twice(struct check *check, const char *path)
 
 	if (fd < 0 || fstat(fd, &status))
 		return complain("cannot open %s: %s", printable(path), strerror(errno));
-	check->size = S_ISREG(status.st_mode) && status.st_size < MAX_SIZE ? status.st_size :
-									     MAX_SIZE;
+	check->size = MAX_SIZE;
+	if (S_ISREG(status.st_mode) && status.st_size < MAX_SIZE)
+		check->size = status.st_size;
 	if (check->size < DATAGRAM_HEADER + DATAGRAM_SIZE)
 		return complain("%s is too small: it has %zu bytes", printable(path), check->size);
 
@@ -191,7 +211,8 @@ int command_selfcheck(const struct invocation *call)
 	if (ibx_revocation_fd() < 0)
 		return complain_of_node();
 	context = open_device_named(call->args[0]);
-	check.pd = context ? ibv_alloc_pd(context) : NULL;
+	if (context)
+		check.pd = ibv_alloc_pd(context);
 	if (!check.pd)
 		return complain("cannot open the RDMA device '%s': %s", printable(call->args[0]),
 				strerror(errno));

@@ -44,6 +44,18 @@ static bool record(struct check *check, const char *name, bool passed)
 	return checklist_record(&check->list, name, passed, passed ? NULL : reason(errno));
 }
 
+/* Returns why @event is not the message that was sent, or 0 if it is. */
+static int error_in(const struct check *check, const struct ibx_channel_event *event)
+{
+	if (event->error)
+		return event->error;
+	if (event->status)
+		return EIO;
+	if (memcmp(check->in, check->out, SIZE))
+		return EILSEQ;
+	return 0;
+}
+
 static bool await_message(struct check *check)
 {
 	struct ibx_channel_event event;
@@ -53,11 +65,10 @@ static bool await_message(struct check *check)
 
 		if (!endpoint || ibx_endpoint_poll(endpoint, &event, 1, 5) != 1)
 			continue;
-		errno = event.status ? EIO : EILSEQ;
-		errno = event.error ?: errno;
-		if (event.type == IBX_CHANNEL_RECEIVED || event.type == IBX_CHANNEL_DOWN)
-			return !event.error && !event.status &&
-			       !memcmp(check->in, check->out, SIZE);
+		if (event.type == IBX_CHANNEL_RECEIVED || event.type == IBX_CHANNEL_DOWN) {
+			errno = error_in(check, &event);
+			return !errno;
+		}
 	}
 	errno = ETIMEDOUT;
 	return false;
@@ -78,11 +89,17 @@ static bool transfer(struct check *check, struct ibv_srq *srq, uint32_t index)
 	return !errno && !ibx_peer_send(peer, index, &send, NULL) && await_message(check);
 }
 
+/* @endpoint is NULL if making it has just failed. */
 static struct ibv_srq *add_srq(struct ibx_endpoint *endpoint)
 {
-	int index = endpoint ? ibx_endpoint_add_srq(endpoint, 1, 1) : -1;
+	int index;
 
-	return index < 0 ? NULL : ibx_endpoint_srq(endpoint, index);
+	if (!endpoint)
+		return NULL;
+	index = ibx_endpoint_add_srq(endpoint, 1, 1);
+	if (index < 0)
+		return NULL;
+	return ibx_endpoint_srq(endpoint, index);
 }
 
 static struct ibv_srq *add_neighbour(struct check *check)
@@ -96,7 +113,9 @@ static struct ibv_srq *add_neighbour(struct check *check)
 	if (!srq)
 		return NULL;
 	errno = ibv_get_srq_num(srq, &number);
-	return errno || ibx_endpoint_adopt_srq(check->endpoints[RECEIVER], number) < 0 ? NULL : srq;
+	if (errno || ibx_endpoint_adopt_srq(check->endpoints[RECEIVER], number) < 0)
+		return NULL;
+	return srq;
 }
 
 static bool create_endpoints(struct check *check, const char *domain_path)
@@ -116,7 +135,7 @@ static bool create_endpoints(struct check *check, const char *domain_path)
 
 static void check_all(struct check *check)
 {
-	struct ibv_srq *srqs[OWN_SRQS], *neighbours;
+	struct ibv_srq *srqs[OWN_SRQS], *neighbours = NULL;
 	bool passed = true, xrc;
 	char domain_path[32];
 
@@ -132,7 +151,8 @@ static void check_all(struct check *check)
 
 	for (int i = 0; i < OWN_SRQS; i++)
 		srqs[i] = add_srq(check->endpoints[RECEIVER]);
-	neighbours = xrc ? add_neighbour(check) : NULL;
+	if (xrc)
+		neighbours = add_neighbour(check);
 	for (int i = 0; passed && i < OWN_SRQS; i++)
 		passed = transfer(check, srqs[i], i);
 	if (record(check, "send to each SRQ", passed) && xrc)
@@ -140,6 +160,7 @@ static void check_all(struct check *check)
 		       transfer(check, neighbours, OWN_SRQS));
 }
 
+/* Checks the device that the first argument names, and returns the exit status. */
 int selfcheck_channels(const struct invocation *call)
 {
 	struct ibv_context *context = open_device_named(call->args[0]);
@@ -147,9 +168,10 @@ int selfcheck_channels(const struct invocation *call)
 	struct rdma_addrinfo *address;
 	static struct check check;
 
-	hints.pd = context ? ibv_alloc_pd(context) : NULL;
-	check.mr = hints.pd ? ibv_reg_mr(hints.pd, check.out, 2 * SIZE, IBV_ACCESS_LOCAL_WRITE) :
-			      NULL;
+	if (context)
+		hints.pd = ibv_alloc_pd(context);
+	if (hints.pd)
+		check.mr = ibv_reg_mr(hints.pd, check.out, 2 * SIZE, IBV_ACCESS_LOCAL_WRITE);
 	if (!check.mr)
 		return complain("cannot open the RDMA device '%s': %s", printable(call->args[0]),
 				strerror(errno));

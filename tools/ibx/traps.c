@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* ibx traps */
+/* ibx traps: subscribes on each port that is asked for, and prints a line for each notice. */
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
@@ -67,9 +67,13 @@ static int name_the_mistake(const char *word, bool first)
 static int parse_request(const struct invocation *call, struct ibv_device **devices,
 			 struct request *request)
 {
-	const char *slash = call->count ? strchr(call->args[0], '/') : NULL;
+	const char *slash;
 
-	request->device = call->count ? device_named(devices, call->args[0]) : NULL;
+	if (!call->count)
+		return 0;
+
+	slash = strchr(call->args[0], '/');
+	request->device = device_named(devices, call->args[0]);
 	if (request->device && slash &&
 	    (!parse_number(slash + 1, 255, &request->port) || !request->port)) {
 		complain("'%s' is not a port number", printable(slash + 1));
@@ -95,7 +99,7 @@ static int parse_request(const struct invocation *call, struct ibv_device **devi
 	return 0;
 }
 
-/* Returns the state. */
+/* Subscribes for each GID of @request, or for all if it has none. Returns the last state, or -1. */
 static int subscribe(int fd, uint32_t trap, const struct request *request)
 {
 	int state;
@@ -111,7 +115,10 @@ static int subscribe(int fd, uint32_t trap, const struct request *request)
 	return state;
 }
 
-/* Returns how many traps the port now has, or -1. One that it lacks is no error unless both were named. */
+/*
+ * Returns how many traps the port now has, or -1 after complaining. That it lacks a
+ * trap is an error only if the user named both the device and the trap.
+ */
 static int subscribe_port(int fd, const struct watched_port *port, const struct request *request)
 {
 	static const uint32_t usual[] = { 64, 65, 66, 67 };
@@ -126,15 +133,19 @@ static int subscribe_port(int fd, const struct watched_port *port, const struct 
 
 		if (lacking && (!request->device || !request->nr_traps))
 			continue;
-		if (state < 0)
-			return -complain(
-				"%s/%" PRIu32 ": trap %" PRIu32 ": %s", printable(port->device),
-				port->number, traps[i],
-				lacking ? "a port without an SA has at most traps 64 and 65" :
-					  ibx_trap_strerror(errno));
-		if (state != IBX_SUBSCRIPTION_ACTIVE)
-			remark = state == IBX_SUBSCRIPTION_PENDING ? ", once an SM answers" :
-								     ", but the SA refused a trap";
+		if (state < 0) {
+			const char *reason = ibx_trap_strerror(errno);
+
+			if (lacking)
+				reason = "a port without an SA has at most traps 64 and 65";
+			complain("%s/%" PRIu32 ": trap %" PRIu32 ": %s", printable(port->device),
+				 port->number, traps[i], reason);
+			return -1;
+		}
+		if (state == IBX_SUBSCRIPTION_PENDING)
+			remark = ", once an SM answers";
+		else if (state != IBX_SUBSCRIPTION_ACTIVE)
+			remark = ", but the SA refused a trap";
 		subscribed++;
 	}
 	if (subscribed)
@@ -255,7 +266,8 @@ static void print_json(const struct watched_port *port, const struct ibx_notice 
 }
 
 /* Returns only when no port is left, or on an error. */
-static int print_events(struct watch_list *list, bool json)
+static int print_events(struct watch_list *list,
+			void (*print)(const struct watched_port *, const struct ibx_notice *))
 {
 	struct ibx_notice notice;
 	size_t left = list->count;
@@ -270,7 +282,7 @@ static int print_events(struct watch_list *list, bool json)
 			if (!list->fds[i].revents)
 				continue;
 			if (!ibx_read_notice(list->fds[i].fd, &notice)) {
-				(json ? print_json : print_words)(port, &notice);
+				print(port, &notice);
 				continue;
 			}
 			complain("%s/%" PRIu32 ": %s", printable(port->device), port->number,
@@ -311,7 +323,7 @@ int command_traps(const struct invocation *call)
 	else
 		status = watch_all(call, devices, &request, &list);
 	if (!status)
-		status = print_events(&list, call->json);
+		status = print_events(&list, call->json ? print_json : print_words);
 
 	free(request.traps);
 	free(request.gids);
