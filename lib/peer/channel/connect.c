@@ -71,7 +71,9 @@ static int take_reply(struct lane *lane, const struct offer *offer)
 
 	peer->control_srq = offer->number;
 	lane->ready = true;
-	lane->due = iwarp ? now_ms() + FIRST_NUDGE_MS : 0;
+	lane->due = 0;
+	if (iwarp)
+		lane->due = now_ms() + FIRST_NUDGE_MS;
 	return 0;
 }
 

@@ -83,9 +83,12 @@ int peer_say_hello(struct ibx_peer *peer)
 	for (uint32_t i = 0; i < hello.count; i++)
 		hello.srqs[i] = endpoint->srqs[hello.first + i].number;
 
-	/* With no slot left, a completion brings us back here. */
-	if (send_hello(peer, &hello))
-		return errno == EAGAIN ? 0 : -1;
+	if (send_hello(peer, &hello)) {
+		/* With no slot left, a completion brings us back here. */
+		if (errno == EAGAIN)
+			return 0;
+		return -1;
+	}
 	peer->srqs_sent += hello.count;
 	peer->hello_due = false;
 	peer->last_hello = now_ms();
