@@ -59,7 +59,7 @@ bool parse_trap(const char *text, uint32_t *trap)
 	return false;
 }
 
-/* 32 digits in all, in groups that may each have a 0x: as ibstat, saquery and ip link print them. */
+/* Takes 32 digits in groups that may each have a 0x, as ibstat, saquery and ip link print them. */
 static bool parse_digits(const char *text, uint8_t gid[16])
 {
 	bool group_starts = true;
