@@ -7,7 +7,7 @@
 #include <linux/hashtable.h>
 #include <linux/slab.h>
 
-#include "core/uverbs.h"
+#include "compat/ib_private.h"
 #include "iomem/softmr.h"
 
 static DEFINE_HASHTABLE(pds, 10);

@@ -10,7 +10,7 @@
 #include <linux/uaccess.h>
 #include <rdma/ib_annex.h>
 
-#include "core/uverbs.h"
+#include "compat/ib_private.h"
 #include "iomem/iomem.h"
 #include "iomem/range.h"
 

@@ -7,7 +7,7 @@
 #include <linux/scatterlist.h>
 #include <linux/slab.h>
 
-#include "core/uverbs.h"
+#include "compat/ib_private.h"
 #include "iomem/softmr.h"
 
 static struct annex_soft_mr *to_soft(struct annex_region *region)

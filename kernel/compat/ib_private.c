@@ -5,7 +5,7 @@
 #include <linux/platform_device.h>
 #include <rdma/restrack.h>
 
-#include "core/uverbs.h"
+#include "compat/ib_private.h"
 
 /* Another file's private_data may be anything, so this comes before any use of it. */
 bool annex_is_uverbs(struct file *filp)
