@@ -1,13 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Finds a caller's verbs objects, which uverbs offers no call for. */
+/*
+ * ib_core has no calls for these jobs, so they read or write fields that its
+ * public headers declare but that it regards as its own. A kernel that changes
+ * the meaning of such a field still compiles this file. So each function states
+ * the fact that it rests on, and where in drivers/infiniband/core to check it.
+ */
 #include <linux/cdev.h>
 #include <linux/file.h>
 #include <linux/platform_device.h>
 #include <rdma/restrack.h>
+#include <rdma/uverbs_types.h>
 
 #include "compat/ib_private.h"
 
-/* Another file's private_data may be anything, so this comes before any use of it. */
+/*
+ * Says whether @filp is an open uverbs node. Another file's private_data may be
+ * anything, so this comes before any use of it.
+ *
+ * Fact: a uverbs node is a cdev whose parent is a device of the class
+ * "infiniband_verbs" (ib_uverbs_add_one).
+ */
 bool annex_is_uverbs(struct file *filp)
 {
 	struct inode *inode = file_inode(filp);
@@ -27,6 +39,7 @@ bool annex_is_uverbs(struct file *filp)
 	return class && !strcmp(class->name, "infiniband_verbs");
 }
 
+/* Returns the uverbs file @fd, which the caller releases with fput(), or -EBADF or -EBADFD. */
 struct file *annex_uverbs_fget(int fd)
 {
 	struct file *filp = fget(fd);
@@ -40,13 +53,32 @@ struct file *annex_uverbs_fget(int fd)
 	return filp;
 }
 
-/* As uverbs does for a reader: -1 means that a writer, such as destroy, has it. */
+/*
+ * Keeps @pd, which the caller knows to be alive, until annex_unpin_pd().
+ *
+ * Fact: uverbs refuses with EBUSY to deallocate a PD whose usecnt is not zero
+ * (uverbs_free_pd).
+ */
+void annex_pin_pd(struct ib_pd *pd)
+{
+	atomic_inc(&pd->usecnt);
+}
+
+void annex_unpin_pd(struct ib_pd *pd)
+{
+	atomic_dec(&pd->usecnt);
+}
+
+/*
+ * Fact: a uobject's usecnt counts its readers, and is -1 while a writer, such
+ * as destroy, has it and for good after its destruction (uverbs_try_lock_object).
+ */
 static bool pin_unless_dying(struct ib_pd *pd)
 {
 	if (!atomic_add_unless(&pd->uobject->usecnt, 1, -1))
 		return false;
 
-	atomic_inc(&pd->usecnt);
+	annex_pin_pd(pd);
 	/* The destroyer that gets in next must see the PD in use. */
 	smp_mb__after_atomic();
 	atomic_dec(&pd->uobject->usecnt);
@@ -54,11 +86,24 @@ static bool pin_unless_dying(struct ib_pd *pd)
 }
 
 /*
- * Returns the PD if it is @handle of @uverbs. Until it is unpinned,
- * deallocating it gives EBUSY, and the caller has to hold @uverbs: a close
- * would find the PD in use and WARN.
+ * Fact: a user's PD points to its uobject, whose id is the user's handle, and
+ * whose ufile is the private_data of the uverbs file (ib_uverbs_open, alloc_uobj).
  */
-struct ib_pd *annex_uverbs_pin_pd(struct ib_device *ibdev, struct file *uverbs, u32 handle, u32 pdn)
+static bool is_handle_of(const struct ib_pd *pd, struct file *uverbs, u32 handle)
+{
+	return pd->uobject && pd->uobject->ufile == uverbs->private_data &&
+	       pd->uobject->id == handle;
+}
+
+/*
+ * Returns the PD numbered @pdn, pinned, if it is @handle of @uverbs, or else
+ * -ENOENT. The caller holds @uverbs until annex_unpin_pd(), since its last close
+ * would find the PD in use and WARN.
+ *
+ * Fact: a PD and its uobject are not freed while restrack has a reference to the
+ * PD (rdma_restrack_del waits for it).
+ */
+struct ib_pd *annex_pin_user_pd(struct ib_device *ibdev, struct file *uverbs, u32 handle, u32 pdn)
 {
 	struct rdma_restrack_entry *res;
 	struct ib_pd *pd;
@@ -68,15 +113,59 @@ struct ib_pd *annex_uverbs_pin_pd(struct ib_device *ibdev, struct file *uverbs, 
 		return ERR_PTR(-ENOENT);
 
 	pd = container_of(res, struct ib_pd, res);
-	if (!pd->uobject || pd->uobject->ufile != uverbs->private_data ||
-	    pd->uobject->id != handle || !pin_unless_dying(pd))
+	if (!is_handle_of(pd, uverbs, handle) || !pin_unless_dying(pd))
 		pd = ERR_PTR(-ENOENT);
 
 	rdma_restrack_put(res);
 	return pd;
 }
 
-void annex_uverbs_unpin_pd(struct ib_pd *pd)
+/*
+ * Returns a witness of the pinned user's PD @pd. It does not keep the PD, but it
+ * can tell whether the PD is still there. Release it with annex_witness_put().
+ *
+ * Fact: a reference keeps a uobject's memory and nothing else (uverbs_uobject_put).
+ */
+struct ib_uobject *annex_user_pd_witness_get(struct ib_pd *pd)
 {
-	atomic_dec(&pd->usecnt);
+	uverbs_uobject_get(pd->uobject);
+	return pd->uobject;
+}
+
+bool annex_witness_is_of(const struct ib_uobject *witness, const struct ib_pd *pd)
+{
+	return pd->uobject == witness;
+}
+
+/* Fact: a uobject's object is cleared once it has been destroyed (uverbs_destroy_uobject). */
+bool annex_witness_is_alive(const struct ib_uobject *witness)
+{
+	return READ_ONCE(witness->object);
+}
+
+void annex_witness_put(struct ib_uobject *witness)
+{
+	uverbs_uobject_put(witness);
+}
+
+/*
+ * Removes the MR over all of memory that comes with the new kernel PD @pd, and
+ * that peers would share the PD with. It grants no remote access, but some
+ * releases of siw do not check that for a READ. Returns the driver's error.
+ *
+ * Fact: ib_core uses __internal_mr only for local_dma_lkey, which we never name,
+ * and frees it in this same way if it is set (ib_dealloc_pd_user).
+ */
+int annex_pd_drop_dma_mr(struct ib_pd *pd)
+{
+	int ret;
+
+	if (!pd->__internal_mr)
+		return 0;
+
+	ret = pd->device->ops.dereg_mr(pd->__internal_mr, NULL);
+	if (ret)
+		return ret;
+	pd->__internal_mr = NULL;
+	return 0;
 }

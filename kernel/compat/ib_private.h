@@ -1,13 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-#ifndef ANNEX_UVERBS_H
-#define ANNEX_UVERBS_H
+/* Every use of what ib_core regards as its own. ib_private.c gives the fact behind each. */
+#ifndef ANNEX_IB_PRIVATE_H
+#define ANNEX_IB_PRIVATE_H
 
 #include <rdma/ib_verbs.h>
 
 bool annex_is_uverbs(struct file *filp);
 struct file *annex_uverbs_fget(int fd);
-struct ib_pd *annex_uverbs_pin_pd(struct ib_device *ibdev, struct file *uverbs, u32 handle,
-				  u32 pdn);
-void annex_uverbs_unpin_pd(struct ib_pd *pd);
+
+struct ib_pd *annex_pin_user_pd(struct ib_device *ibdev, struct file *uverbs, u32 handle, u32 pdn);
+void annex_pin_pd(struct ib_pd *pd);
+void annex_unpin_pd(struct ib_pd *pd);
+
+struct ib_uobject *annex_user_pd_witness_get(struct ib_pd *pd);
+bool annex_witness_is_of(const struct ib_uobject *witness, const struct ib_pd *pd);
+bool annex_witness_is_alive(const struct ib_uobject *witness);
+void annex_witness_put(struct ib_uobject *witness);
+
+int annex_pd_drop_dma_mr(struct ib_pd *pd);
 
 #endif

@@ -1,22 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <linux/slab.h>
 
+#include "compat/ib_private.h"
 #include "core/kernel_pd.h"
 
-/*
- * A kernel PD comes with an MR over all of memory, which peers would share the
- * PD with. It grants no remote access, but some releases of siw do not check
- * that for a READ. We never use it, so it goes, as in ib_dealloc_pd().
- */
-static int drop_dma_mr(struct ib_pd *ibpd)
-{
-	int ret = ibpd->__internal_mr ? ibpd->device->ops.dereg_mr(ibpd->__internal_mr, NULL) : 0;
-
-	if (!ret)
-		ibpd->__internal_mr = NULL;
-	return ret;
-}
-
+/* Returns a PD with one reference, or an error. */
 struct annex_kernel_pd *annex_kernel_pd_alloc(struct ib_device *ibdev)
 {
 	struct annex_kernel_pd *pd;
@@ -31,7 +19,7 @@ struct annex_kernel_pd *annex_kernel_pd_alloc(struct ib_device *ibdev)
 	ret = PTR_ERR_OR_ZERO(pd->ibpd);
 	if (ret)
 		goto err_free;
-	ret = drop_dma_mr(pd->ibpd);
+	ret = annex_pd_drop_dma_mr(pd->ibpd);
 	if (ret)
 		goto err_dealloc;
 	return pd;

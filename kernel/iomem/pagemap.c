@@ -12,8 +12,8 @@
 #include <linux/io.h>
 #include <linux/module.h>
 #include <linux/slab.h>
-#include <rdma/uverbs_types.h>
 
+#include "compat/ib_private.h"
 #include "core/kernel_pd.h"
 #include "iomem/pagemap.h"
 #include "iomem/pci.h"
@@ -23,9 +23,11 @@
 #define LINGER_POLL (HZ / 2)
 #define CONFLICT_MEMORY HZ
 
+/* Tells whether a PD is still there. One of the two pointers is set. */
 struct unfenced_pd {
 	struct list_head node;
-	struct annex_pd_life life;
+	struct ib_uobject *witness;
+	struct annex_kernel_pd *kernel;
 };
 
 struct annex_pagemap {
@@ -173,10 +175,11 @@ err_free:
 	return ERR_PTR(ret);
 }
 
-static bool is_alive(const struct annex_pd_life *life)
+static bool is_alive(const struct unfenced_pd *pd)
 {
-	/* Each is cleared once its PD is destroyed. */
-	return life->kernel ? !!READ_ONCE(life->kernel->ibpd) : !!READ_ONCE(life->uobject->object);
+	if (pd->kernel)
+		return READ_ONCE(pd->kernel->ibpd);
+	return annex_witness_is_alive(pd->witness);
 }
 
 static void forget_dead_pds(struct annex_pagemap *map)
@@ -184,35 +187,36 @@ static void forget_dead_pds(struct annex_pagemap *map)
 	struct unfenced_pd *pd, *next;
 
 	list_for_each_entry_safe(pd, next, &map->unfenced_pds, node) {
-		if (is_alive(&pd->life))
+		if (is_alive(pd))
 			continue;
-		if (pd->life.kernel)
-			annex_kernel_pd_put(pd->life.kernel);
+		if (pd->kernel)
+			annex_kernel_pd_put(pd->kernel);
 		else
-			uverbs_uobject_put(pd->life.uobject);
+			annex_witness_put(pd->witness);
 		list_del(&pd->node);
 		kfree(pd);
 	}
 }
 
-static int note_unfenced_pd(struct annex_pagemap *map, const struct annex_pd_life *life)
+static int note_unfenced_pd(struct annex_pagemap *map, struct ib_pd *ibpd,
+			    struct annex_kernel_pd *kernel)
 {
 	struct unfenced_pd *pd;
 
 	list_for_each_entry(pd, &map->unfenced_pds, node)
-		if (pd->life.uobject == life->uobject && pd->life.kernel == life->kernel)
+		if (pd->kernel == kernel && (kernel || annex_witness_is_of(pd->witness, ibpd)))
 			return 0;
 
 	forget_dead_pds(map);
-	pd = kmalloc(sizeof(*pd), GFP_KERNEL_ACCOUNT);
+	pd = kzalloc(sizeof(*pd), GFP_KERNEL_ACCOUNT);
 	if (!pd)
 		return -ENOMEM;
 
-	if (life->kernel)
-		kref_get(&life->kernel->ref);
+	pd->kernel = kernel;
+	if (kernel)
+		kref_get(&kernel->ref);
 	else
-		uverbs_uobject_get(life->uobject);
-	pd->life = *life;
+		pd->witness = annex_user_pd_witness_get(ibpd);
 	list_add(&pd->node, &map->unfenced_pds);
 	map->seen_unfenced = true;
 	return 0;
@@ -334,8 +338,13 @@ int annex_pagemaps_get(struct annex_pagemap_set *set, const struct annex_range *
 	return ret;
 }
 
-/* Comes before a driver that may use the pages after the fence gets them, through @pd. */
-int annex_pagemaps_outlast(struct annex_pagemap_set *set, const struct annex_pd_life *pd)
+/*
+ * siw can touch an MR's pages after the MR is gone. Call this before giving it
+ * @set's pages: they are then kept until the pinned PD @ibpd, and so all its QPs,
+ * are destroyed. @kernel is set for a PD of the module's own. Returns 0 or -ENOMEM.
+ */
+int annex_pagemaps_outlast(struct annex_pagemap_set *set, struct ib_pd *ibpd,
+			   struct annex_kernel_pd *kernel)
 {
 	int ret = 0;
 	u32 i;
@@ -345,7 +354,7 @@ int annex_pagemaps_outlast(struct annex_pagemap_set *set, const struct annex_pd_
 
 	mutex_lock(&pagemaps_lock);
 	for (i = 0; !ret && i < set->count; i++)
-		ret = note_unfenced_pd(set->maps[i], pd);
+		ret = note_unfenced_pd(set->maps[i], ibpd, kernel);
 	mutex_unlock(&pagemaps_lock);
 	return ret;
 }

@@ -7,13 +7,7 @@
 
 struct annex_pagemap;
 struct annex_kernel_pd;
-struct ib_uobject;
-
-/* Tells whether a PD is still there. One of the two is set. */
-struct annex_pd_life {
-	struct ib_uobject *uobject;
-	struct annex_kernel_pd *kernel;
-};
+struct ib_pd;
 
 /* The pagemaps that one region uses. */
 struct annex_pagemap_set {
@@ -23,7 +17,8 @@ struct annex_pagemap_set {
 
 int annex_pagemaps_get(struct annex_pagemap_set *set, const struct annex_range *range,
 		       struct annex_file *file);
-int annex_pagemaps_outlast(struct annex_pagemap_set *set, const struct annex_pd_life *pd);
+int annex_pagemaps_outlast(struct annex_pagemap_set *set, struct ib_pd *ibpd,
+			   struct annex_kernel_pd *kernel);
 void annex_pagemaps_put(struct annex_pagemap_set *set);
 void annex_pagemaps_exit(void);
 

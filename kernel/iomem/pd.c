@@ -20,7 +20,7 @@ static struct annex_pd *find_or_create(struct ib_pd *ibpd, struct file *uverbs)
 
 	hash_for_each_possible(pds, pd, node, (unsigned long)ibpd) {
 		if (pd->ibpd == ibpd) {
-			annex_uverbs_unpin_pd(ibpd);
+			annex_unpin_pd(ibpd);
 			pd->users++;
 			return pd;
 		}
@@ -28,7 +28,7 @@ static struct annex_pd *find_or_create(struct ib_pd *ibpd, struct file *uverbs)
 
 	pd = kzalloc(sizeof(*pd), GFP_KERNEL_ACCOUNT);
 	if (!pd) {
-		annex_uverbs_unpin_pd(ibpd);
+		annex_unpin_pd(ibpd);
 		return ERR_PTR(-ENOMEM);
 	}
 	pd->users = 1;
@@ -53,7 +53,7 @@ static struct annex_pd *get_pinned(struct ib_pd *ibpd, struct file *uverbs)
 
 struct annex_pd *annex_pd_get(struct ib_device *ibdev, struct file *uverbs, u32 handle, u32 pdn)
 {
-	struct ib_pd *ibpd = annex_uverbs_pin_pd(ibdev, uverbs, handle, pdn);
+	struct ib_pd *ibpd = annex_pin_user_pd(ibdev, uverbs, handle, pdn);
 
 	return IS_ERR(ibpd) ? ERR_CAST(ibpd) : get_pinned(ibpd, uverbs);
 }
@@ -65,7 +65,7 @@ struct annex_pd *annex_pd_get_kernel(struct ib_device *ibdev, struct annex_kerne
 
 	if (!ibpd || ibpd->device != ibdev)
 		return ERR_PTR(-ENODEV);
-	atomic_inc(&ibpd->usecnt);
+	annex_pin_pd(ibpd);
 	return get_pinned(ibpd, NULL);
 }
 
@@ -144,7 +144,7 @@ void annex_pd_put(struct annex_pd *pd)
 		return;
 
 	close_qp(pd);
-	annex_uverbs_unpin_pd(pd->ibpd);
+	annex_unpin_pd(pd->ibpd);
 	if (pd->uverbs)
 		fput(pd->uverbs);
 	mutex_destroy(&pd->qp_lock);

@@ -139,14 +139,13 @@ static int expose(struct annex_region *region)
 
 static int commit(struct annex_soft_mr *soft, struct annex_device *device)
 {
-	struct annex_pd_life pd = { soft->pd->ibpd->uobject, soft->kernel_pd };
 	int ret;
 
 	ret = annex_pd_lock_qp(soft->pd);
 	if (ret)
 		return ret;
 	if (!(soft->driver->caps & IB_ANNEX_CAP_FENCED))
-		ret = annex_pagemaps_outlast(&soft->pagemaps, &pd);
+		ret = annex_pagemaps_outlast(&soft->pagemaps, soft->pd->ibpd, soft->kernel_pd);
 	if (!ret)
 		ret = annex_region_commit(&soft->region, device, expose);
 	annex_pd_unlock_qp(soft->pd);
@@ -250,10 +249,10 @@ static int check_users_pd(struct annex_soft_mr *soft, struct ib_device *ibdev)
 	struct ib_annex_reg_mr *request = soft->request;
 	struct ib_pd *pd;
 
-	pd = annex_uverbs_pin_pd(ibdev, soft->uverbs, request->pd_handle, request->pdn);
+	pd = annex_pin_user_pd(ibdev, soft->uverbs, request->pd_handle, request->pdn);
 	if (IS_ERR(pd))
 		return PTR_ERR(pd);
-	annex_uverbs_unpin_pd(pd);
+	annex_unpin_pd(pd);
 	return 0;
 }
 
