@@ -27,14 +27,20 @@ static long await_tasklets(void *unused)
 
 void annex_await_cq_handler(struct ib_cq *cq)
 {
-	int cpu;
+	int pass, cpu;
 
 	if (cq->device->ops.driver_id != RDMA_DRIVER_RXE)
 		return;
 
+	/*
+	 * A tasklet that is queued on one CPU while it still runs on another goes to
+	 * the back of its queue, behind our marker. The first pass outlasts the run
+	 * that is under way, and the second the one that had to wait for it.
+	 */
 	cpus_read_lock();
-	for_each_online_cpu(cpu)
-		work_on_cpu(cpu, await_tasklets, NULL);
+	for (pass = 0; pass < 2; pass++)
+		for_each_online_cpu(cpu)
+			work_on_cpu(cpu, await_tasklets, NULL);
 	cpus_read_unlock();
 }
 #else

@@ -75,4 +75,34 @@ CASE(private_cq, is_not_destroyed_while_its_handler_runs)
 	EXPECT_EQ(0U, hooks_count(self->hooks).cqs_destroyed_early);
 }
 
+/* The tasklet is queued on one CPU while it still runs on the other. */
+CASE(private_cq, is_not_destroyed_while_a_second_run_is_due)
+{
+	struct memory buffer = map_buffer(TESTMEM_COMPOUND, PAGE, false);
+	struct rig *rig = &self->rig;
+	cpu_set_t both;
+
+	CPU_ZERO(&both);
+	CPU_SET(CALLER_CPU, &both);
+	CPU_SET(HANDLER_CPU, &both);
+	ASSERT_EQ(0, ioctl(self->hooks, HOOKS_DELAY_CQ_HANDLER, 2 * DELAY_MS));
+	for (int round = 0; round < ROUNDS; round++) {
+		struct ibv_mr *first;
+
+		ASSERT_TRUE(move_to_cpu(CALLER_CPU));
+		rig->pd = ibv_alloc_pd(rig->context);
+		ASSERT_EQ(0, ioctl(self->hooks, HOOKS_POST_ON_CPU, HANDLER_CPU));
+		first = must_register(rig, buffer.addr, PAGE, ACCESS_RW);
+		ASSERT_EQ(0, register_error(rig, buffer.addr, PAGE, ACCESS_RW));
+		ASSERT_EQ(0, ioctl(self->hooks, HOOKS_POST_ON_CPU, CALLER_CPU));
+		ASSERT_EQ(0, register_error(rig, buffer.addr, PAGE, ACCESS_RW));
+
+		/* The second run will take this CPU, so the caller must be free to leave it. */
+		ASSERT_EQ(0, sched_setaffinity(0, sizeof(both), &both));
+		ASSERT_EQ(0, ibx_dereg_mr(first));
+		ASSERT_EQ(0, ibv_dealloc_pd(rig->pd));
+	}
+	EXPECT_EQ(0U, hooks_count(self->hooks).cqs_destroyed_early);
+}
+
 TEST_HARNESS_MAIN
