@@ -8,6 +8,7 @@
 #include <linux/cdev.h>
 #include <linux/file.h>
 #include <linux/platform_device.h>
+#include <linux/sched/signal.h>
 #include <rdma/restrack.h>
 #include <rdma/uverbs_types.h>
 
@@ -168,4 +169,35 @@ int annex_pd_drop_dma_mr(struct ib_pd *pd)
 		return ret;
 	pd->__internal_mr = NULL;
 	return 0;
+}
+
+/*
+ * Returns the QP numbered @qp_num, or NULL. Its memory, its maker and its XRC
+ * domain stay until annex_qp_put(), though the driver may destroy it meanwhile.
+ *
+ * Fact: a QP's ID in restrack is its number (rdma_restrack_add).
+ */
+struct ib_qp *annex_qp_find(struct ib_device *ibdev, u32 qp_num)
+{
+	struct rdma_restrack_entry *res = rdma_restrack_get_byid(ibdev, RDMA_RESTRACK_QP, qp_num);
+
+	if (IS_ERR(res))
+		return NULL;
+	return container_of(res, struct ib_qp, res);
+}
+
+bool annex_qp_is_users(struct ib_qp *qp)
+{
+	return !rdma_is_kernel_res(&qp->res);
+}
+
+/* Fact: restrack holds the task that made a user's QP (rdma_restrack_attach_task). */
+bool annex_qp_made_by_current(struct ib_qp *qp)
+{
+	return qp->res.task && same_thread_group(qp->res.task, current);
+}
+
+void annex_qp_put(struct ib_qp *qp)
+{
+	rdma_restrack_put(&qp->res);
 }

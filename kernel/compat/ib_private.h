@@ -19,4 +19,9 @@ void annex_witness_put(struct ib_uobject *witness);
 
 int annex_pd_drop_dma_mr(struct ib_pd *pd);
 
+struct ib_qp *annex_qp_find(struct ib_device *ibdev, u32 qp_num);
+bool annex_qp_is_users(struct ib_qp *qp);
+bool annex_qp_made_by_current(struct ib_qp *qp);
+void annex_qp_put(struct ib_qp *qp);
+
 #endif

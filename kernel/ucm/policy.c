@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* What needs CAP_NET_RAW: the kernel's service IDs, and other people's QPs. */
-#include <linux/sched/signal.h>
 #include <net/ipv6.h>
-#include <rdma/restrack.h>
 
+#include "compat/ib_private.h"
 #include "core/device.h"
 #include "share/share.h"
 #include "ucm/policy.h"
@@ -67,11 +66,11 @@ int annex_ucm_check_service(struct ucm_file *file, u64 service_id, const union i
 	return 0;
 }
 
-/* The reference on qp->res holds the task, and the XRC domain. */
+/* The caller holds @qp through annex_qp_find(). */
 static bool is_callers(struct ib_qp *qp, struct file *owner)
 {
-	if (!rdma_is_kernel_res(&qp->res))
-		return qp->res.task && same_thread_group(qp->res.task, current);
+	if (annex_qp_is_users(qp))
+		return annex_qp_made_by_current(qp);
 	if (!owner)
 		return false;
 	if (qp->qp_type == IB_QPT_XRC_TGT)
@@ -88,16 +87,16 @@ static bool is_callers(struct ib_qp *qp, struct file *owner)
  */
 int annex_ucm_check_qp(struct ucm_file *file, u32 qp_num, struct file *owner)
 {
-	struct rdma_restrack_entry *res;
+	struct ib_qp *qp;
 	bool allowed;
 
 	if (annex_ucm_privileged(file))
 		return 0;
 
-	res = rdma_restrack_get_byid(ucm_ibdev(file), RDMA_RESTRACK_QP, qp_num);
-	if (IS_ERR(res))
+	qp = annex_qp_find(ucm_ibdev(file), qp_num);
+	if (!qp)
 		return -EPERM;
-	allowed = is_callers(container_of(res, struct ib_qp, res), owner);
-	rdma_restrack_put(res);
+	allowed = is_callers(qp, owner);
+	annex_qp_put(qp);
 	return allowed ? 0 : -EPERM;
 }
