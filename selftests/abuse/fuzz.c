@@ -128,7 +128,8 @@ FIXTURE_TEARDOWN_PARENT(fuzz)
 
 TEST_F_TIMEOUT(fuzz, all_nodes_from_several_threads, A_DAY)
 {
-	long calls = setting("IBX_FUZZ_CALLS", 20000), seed = setting("IBX_FUZZ_SEED", 1);
+	long calls = setting("IBX_FUZZ_CALLS", scaled(20000));
+	long seed = setting("IBX_FUZZ_SEED", 1);
 	struct fuzzer fuzzers[THREADS];
 	pthread_t threads[THREADS];
 
@@ -165,7 +166,8 @@ TEST_F_TIMEOUT(fuzz, fail_nth_in_every_command, 4 * TEST_SECONDS)
 	fuzzer_init(&fuzzer, &world, setting("IBX_FUZZ_SEED", 1), 0);
 	fuzzer.gentle = true;
 	fuzzer.sweep = &sweep;
-	for (int round = 0; round < 500 && (round < 12 || first_command_not(was_swept)); round++)
+	for (int round = 0; round < 500 && (round < scaled(12) || first_command_not(was_swept));
+	     round++)
 		for (size_t i = 0; i < ARRAY_SIZE(episodes); i++)
 			sweep_episode(&fuzzer, episodes[i]);
 

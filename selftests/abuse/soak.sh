@@ -184,7 +184,9 @@ load_use_and_unload()
 	done
 }
 
+tests=(load_use_and_unload)
+is_brief || tests=(all_at_once_under_upsets "${tests[@]}")
 status=0
-run_tests all_at_once_under_upsets load_use_and_unload || status=$?
+run_tests "${tests[@]}" || status=$?
 sed 's/^/# /' /tmp/soak.summary 2>/dev/null
 exit $status

@@ -10,7 +10,7 @@
 #include "selftests/rig/common/rig.h"
 
 #define SIZE (128 * KiB)
-#define ROUNDS 200
+#define ROUNDS scaled(200)
 
 FIXTURE(fence)
 {

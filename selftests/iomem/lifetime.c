@@ -96,7 +96,7 @@ CASE(lifetime, dealloc_pd_races_with_registration)
 	struct rig rig;
 
 	rig_open_device(&rig, LINK);
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < scaled(100); round++) {
 		struct ibv_pd *pd = ibv_alloc_pd(rig.context), copy = *pd;
 		struct ibv_mr *mr;
 		pthread_t thread;
@@ -211,8 +211,9 @@ CASE(lifetime, any_order_while_a_peer_stalls_a_read)
 	static const char *const orders[] = { "",    "un",  "rn",    "urpc", "purc",
 					      "cru", "cun", "lurpc", "ulcr", "clnr",
 					      "rlp", "l",   "plunr" };
+	size_t stride = is_brief() ? 4 : 1;
 
-	for (size_t i = 0; i < ARRAY_SIZE(orders); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(orders); i += stride) {
 		int ends[2], owner, deleter = 0;
 		char request;
 
@@ -240,7 +241,7 @@ CASE(lifetime, killed_while_registering)
 {
 	struct memory bar = map_bar("LARGE", 0, SIZE);
 
-	for (int round = 0; round < 20; round++) {
+	for (int round = 0; round < scaled(20); round++) {
 		int ends[2], owner;
 		char ready;
 

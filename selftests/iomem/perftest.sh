@@ -41,12 +41,11 @@ persevere()
 	return $status
 }
 
-# passes DRIVER PROGRAM
+# passes DRIVER PROGRAM END
 passes()
 {
 	need "IBX_TEST_$1" "IBX_TEST_$1_ADDRESS" IBX_TEST_LARGE_BAR
-	expect_output 0 '65536 +20 ' persevere "$1" "$2" server ibx run
-	expect_output 0 '65536 +20 ' persevere "$1" "$2" client ibx run
+	expect_output 0 '65536 +20 ' persevere "$1" "$2" "$3" ibx run
 }
 
 # fails_unaided DRIVER
@@ -58,6 +57,11 @@ fails_unaided()
 
 tests=()
 for driver in RXE SIW; do
-	tests+=("fails_unaided $driver" "passes $driver ib_"{read,write,send}_bw)
+	tests+=("fails_unaided $driver")
+	if is_brief; then
+		tests+=("passes $driver "{'ib_read_bw client','ib_write_bw server'})
+	else
+		tests+=("passes $driver ib_"{read,write,send}"_bw "{server,client})
+	fi
 done
 run_tests "${tests[@]}"

@@ -175,7 +175,7 @@ CASE(preload, forks_among_threads)
 
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 		ASSERT_EQ(0, pthread_create(&threads[i], NULL, register_until_stopped, mr));
-	for (int i = 0; i < 20; i++) {
+	for (int i = 0; i < scaled(20); i++) {
 		int child = fork();
 
 		if (!child) {

@@ -460,7 +460,8 @@ CASE(lossy, both_send_first_at_the_same_moment)
 {
 	struct node *a = node_open("lan2", "10.77.0.2", 0, (struct ibx_endpoint_attr){});
 	struct node *b = node_open("lan3", "10.77.0.3", 0, (struct ibx_endpoint_attr){});
-	int rounds = scaled(getenv("IBX_TEST_BRIEF") ? 100 : 1000), descriptors = 0;
+	int rounds = is_brief() ? 10 : 1000, descriptors = 0;
+	int last_lossy_round = is_brief() ? 2 : 4;
 
 	node_add_srqs(a, 1, 2);
 	node_add_srqs(b, 1, 2);
@@ -470,7 +471,7 @@ CASE(lossy, both_send_first_at_the_same_moment)
 
 		ASSERT_EQ(0, node_send(a, to_b, 0, round) | node_send(b, to_a, 0, round));
 		/* The losses hit the first requests, and then what comes after one QP and after three. */
-		if (round >= 2 && round <= 4) {
+		if (round >= 2 && round <= last_lossy_round) {
 			RUN_UNTIL(a, b,
 				  node_info(a).nr_qps + node_info(b).nr_qps >= (round - 2) * 2U ||
 					  a->sent == round);
@@ -486,7 +487,7 @@ CASE(lossy, both_send_first_at_the_same_moment)
 		ibx_close_peer(to_b);
 		ibx_close_peer(to_a);
 		descriptors = descriptors ?: count_descriptors();
-		if (round <= 4)
+		if (round <= last_lossy_round)
 			AWAIT(shell("tc qdisc | grep -q netem"));
 	}
 	EXPECT_GT(lan_packets_lost(), 0);

@@ -213,7 +213,7 @@ CASE(guards, the_most_members_and_backlog)
 	EXPECT_GT(ibx_group_listen(s->group, (struct sockaddr *)&any, IB_USHARE_MAX_BACKLOG, 0), 0);
 
 	/* Each member that leaves is announced to all the others, which is slow under the checkers. */
-	if (!s->is_rxe || getenv("IBX_TEST_SLOW"))
+	if (!s->is_rxe || (getenv("IBX_TEST_SLOW") && is_brief()))
 		return;
 	set_parameter("max_events", 2);
 	for (int members = 1; members < IB_USHARE_MAX_MEMBERS; members++)

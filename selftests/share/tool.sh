@@ -12,7 +12,7 @@ workers_are_replaced_under_load()
 	local count=3000 said
 
 	need "$device" "$address" IBX_TEST_EXAMPLES
-	[[ ! ${IBX_TEST_SLOW-} ]] || count=600
+	! is_brief || count=600
 	said=$(mktemp)
 	as_nobody timeout 200 "$example" serve "${!device}" "${!address}" >"$said" &
 	until [[ $(ibx ls) == *listener* ]]; do

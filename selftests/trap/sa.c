@@ -261,7 +261,7 @@ CASE(sa, mastership_swaps_ten_times)
 	int fd = subscriber(1, 66);
 
 	AWAIT(!shell("sminfo -C hca3 %d 2>/dev/null | grep -q STANDBY", lid_of_hca(2)));
-	for (int swap = 1; swap <= 10; swap++) {
+	for (int swap = 1; swap <= (is_brief() ? 2 : 10); swap++) {
 		int hca = swap % 2 * 2;
 		char options[32];
 
@@ -401,21 +401,21 @@ CASE(sa, verbs_shaped_events)
 CASE(sa, a_thousand_subscribers_and_one_that_never_reads)
 {
 	static struct ib_utrap_record first[MANY + 1], other[MANY + 1];
-	int fds[MANY], stalled;
+	int many = scaled(MANY), fds[MANY], stalled;
 	char node[32];
 
 	set_parameter("max_events", 10);
 	stalled = subscriber(1, 66);
 	set_parameter("max_events", 4096);
 	snprintf(node, sizeof(node), "/proc/self/fd/%d", stalled);
-	for (int i = 0; i < MANY; i++) {
+	for (int i = 0; i < many; i++) {
 		fds[i] = open(node, O_RDWR | O_NONBLOCK);
 		ASSERT_EQ(IBX_SUBSCRIPTION_ACTIVE, ibx_subscribe(fds[i], 66, NULL));
 	}
 	ASSERT_EQ(1, sa_records());
 
 	/* The switch has room for them all. */
-	for (int i = 0; i < MANY; i++) {
+	for (int i = 0; i < many; i++) {
 		join_group(&self->member, i);
 		ASSERT_EQ(1, poll(&(struct pollfd){ fds[0], POLLIN, 0 }, 1, 60000));
 		ASSERT_EQ((ssize_t)sizeof(*first), read(fds[0], &first[i], sizeof(*first)));
@@ -423,15 +423,15 @@ CASE(sa, a_thousand_subscribers_and_one_that_never_reads)
 	}
 	/* This waits out the last delivery, which holds the port's lock. */
 	ibx_subscription_state(stalled, 66, NULL);
-	for (int i = 1; i < MANY; i++) {
-		ASSERT_EQ((ssize_t)(MANY * sizeof(*other)), read(fds[i], other, sizeof(other)));
-		ASSERT_EQ(0, memcmp(first, other, MANY * sizeof(*other)));
+	for (int i = 1; i < many; i++) {
+		ASSERT_EQ((ssize_t)(many * sizeof(*other)), read(fds[i], other, sizeof(other)));
+		ASSERT_EQ(0, memcmp(first, other, many * sizeof(*other)));
 	}
 
 	ASSERT_EQ((ssize_t)(11 * sizeof(*other)), read(stalled, other, sizeof(other)));
 	EXPECT_EQ(0, memcmp(first, other, 10 * sizeof(*other)));
 	EXPECT_EQ((uint32_t)IB_UTRAP_LOST, other[10].kind);
-	EXPECT_EQ(MANY - 10U, other[10].lost);
+	EXPECT_EQ(many - 10U, other[10].lost);
 }
 
 CASE(sa, fail_nth)

@@ -173,7 +173,7 @@ CASE(lifetime, destroy_races_with_delivery)
 
 	for (int i = 0; i < 2; i++)
 		ASSERT_EQ(0, pthread_create(&threads[i], NULL, answer_requests, &race));
-	for (int i = 0; i < 300; i++) {
+	for (int i = 0; i < scaled(300); i++) {
 		link->req.terms = made_up_terms();
 		link->req.terms.remote_cm_response_timeout = i % 2 ? 0 : 20;
 		link->req.terms.max_cm_retries = 1;

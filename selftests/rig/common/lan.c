@@ -9,27 +9,39 @@
 #define SUBNET "10.77.0.0/24"
 #define LOSSES "/tmp/lan_losses"
 
+/* Starting a program is slow under emulation, so one ip runs @commands for each $n. */
+static int for_each_link(const char *commands)
+{
+	return shell("for n in 1 2 3; do echo \"%s\"; done | ip -force -batch -", commands);
+}
+
 void lan_up(const char *driver)
 {
 	need_disposable_machine();
-	CHECK(!shell(
-		"ip link add lan0 up arp off type bridge && ip rule add pref 10 iif lo to " SUBNET
-		" lookup main && "
-		"ip rule add pref 20 lookup local && ip rule delete pref 0 && : >" LOSSES));
-	for (int i = 1; i <= 3; i++)
-		CHECK(!shell(
-			"n=%d; ip link add lan$n type veth peer port$n && cd /proc/sys/net/ipv4/conf/lan$n && "
-			"echo 1 >accept_local && echo 1 >arp_ignore && echo 0 >rp_filter && "
-			"echo 0 >/proc/sys/net/ipv6/conf/lan$n/accept_dad && "
-			"ip link set port$n master lan0 up && ip link set lan$n up && "
-			"ip address add 10.77.0.$n/24 dev lan$n metric $n && rdma link add lan$n type %s netdev lan$n",
-			i, strcmp(driver, "RXE") ? "siw" : "rxe"));
+	CHECK(!shell("ip -batch - <<END && : >" LOSSES "\n"
+		     "link add lan0 up arp off type bridge\n"
+		     "rule add pref 10 iif lo to " SUBNET " lookup main\n"
+		     "rule add pref 20 lookup local\n"
+		     "rule delete pref 0\n"
+		     "END"));
+	CHECK(!for_each_link("link add lan$n type veth peer port$n"));
+	CHECK(!shell("set -e; for n in 1 2 3; do cd /proc/sys/net/ipv4/conf/lan$n; "
+		     "echo 1 >accept_local; echo 1 >arp_ignore; echo 0 >rp_filter; "
+		     "echo 0 >/proc/sys/net/ipv6/conf/lan$n/accept_dad; done"));
+	CHECK(!for_each_link("link set port$n master lan0 up\n"
+			     "link set lan$n up\n"
+			     "address add 10.77.0.$n/24 dev lan$n metric $n"));
+	CHECK(!shell("set -e; for n in 1 2 3; do rdma link add lan$n type %s netdev lan$n; done",
+		     strcmp(driver, "RXE") ? "siw" : "rxe"));
 }
 
 void lan_down(void)
 {
-	shell("ip rule add pref 0 lookup local; ip rule delete pref 10; ip rule delete pref 20; "
-	      "for n in 1 2 3; do rdma link delete lan$n 2>/dev/null; ip link delete lan$n; done; ip link delete lan0");
+	shell("for n in 1 2 3; do rdma link delete lan$n 2>/dev/null; done; "
+	      "ip -force -batch - <<END\n"
+	      "rule add pref 0 lookup local\nrule delete pref 10\nrule delete pref 20\n"
+	      "link delete lan1\nlink delete lan2\nlink delete lan3\nlink delete lan0\n"
+	      "END");
 	/* A test may have begun this removal. */
 	AWAIT(access("/sys/class/infiniband/lan2", F_OK));
 }

@@ -55,9 +55,21 @@ void need_disposable_machine(void)
 	machine("DISPOSABLE");
 }
 
+bool is_brief(void)
+{
+	const char *setting = getenv("IBX_TEST_BRIEF");
+
+	return setting && *setting;
+}
+
 int scaled(int count)
 {
-	return getenv("IBX_TEST_SLOW") ? count / 10 : count;
+	return is_brief() ? count / 10 : count;
+}
+
+int test_seconds(void)
+{
+	return getenv("IBX_TEST_SLOW") && !is_brief() ? 2400 : 240;
 }
 
 void become(uid_t uid)

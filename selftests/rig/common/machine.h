@@ -15,8 +15,7 @@
 #define PAGE 4096UL
 #define NOBODY 65534
 
-/* The harness's 30 seconds are too few under emulation. */
-#define TEST_SECONDS 240
+#define TEST_SECONDS test_seconds()
 #define CASE(fixture, name) TEST_F_TIMEOUT(fixture, name, TEST_SECONDS)
 
 /* For helpers and child processes, which cannot use the harness's assertions. */
@@ -42,8 +41,11 @@ const char *machine(const char *name);
 /* Skips the test unless it may remove devices and change settings. */
 void need_disposable_machine(void);
 
-/* A tenth of @count where the kernel's checkers make everything slow. */
+/* Whether loops are cut short. If so, scaled() returns a tenth of @count. */
+bool is_brief(void);
 int scaled(int count);
+/* The harness's 30 seconds are too few under emulation, and more so with the kernel's checkers. */
+int test_seconds(void);
 
 /* Root stays the saved user, so that a test can set things up between steps. */
 void become_user(bool trusted);

@@ -11,6 +11,12 @@ skip()
 	exit $SKIP
 }
 
+# Whether loops are cut short, and the slowest cases left to the full run.
+is_brief()
+{
+	[[ ${IBX_TEST_BRIEF-} ]]
+}
+
 # need VARIABLE...
 need()
 {
