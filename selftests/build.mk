@@ -4,7 +4,7 @@ KSELFTEST_DIR ?= $(KDIR)/../source/tools/testing/selftests
 SELFTESTDIR ?= $(LIBDIR)/ib_annex/selftests
 
 # selftests/iomem/data.c becomes iomem_data.
-TEST_SUITES := abuse admin iomem peer share trap ucm
+TEST_SUITES := abi abuse admin iomem peer share trap ucm
 TEST_PROGRAMS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.c, \
 	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.c)))
 TEST_SCRIPTS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.sh, \
@@ -53,12 +53,15 @@ $(BUILD)/bench/%: $(BUILD)/obj/selftests/bench/%.o $(BUILD)/obj/selftests/bench/
 benchmarks: $(BENCHMARKS)
 selftests: $(TEST_PROGRAMS) $(TEST_SCRIPTS) $(XRC_LAYER)
 
-install-selftests: selftests
+install-selftest-scripts:
+	install -D -m 644 -t $(DESTDIR)$(SELFTESTDIR) selftests/rig/common/*.sh
+
+install-selftests: selftests install-selftest-scripts
 	install -D -t $(DESTDIR)$(SELFTESTDIR) $(TEST_PROGRAMS) $(TEST_SCRIPTS) selftests/run
-	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) selftests/rig/common/*.sh $(XRC_LAYER)
+	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) $(XRC_LAYER)
 
 # Never installed: they map any memory that root names.
 test-modules: $(KDIR)/Makefile
 	$(MAKE) -C $(KDIR) M=$(CURDIR)/selftests/rig/modules modules
 
-.PHONY: benchmarks selftests install-selftests test-modules
+.PHONY: benchmarks selftests install-selftests install-selftest-scripts test-modules

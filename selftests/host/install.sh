@@ -13,13 +13,24 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 unset MAKEFLAGS MAKELEVEL MFLAGS
 
+# install_into ROOT: the brief form installs what the rig has compiled already.
+install_into()
+{
+	if is_brief; then
+		build_modules "$TOOLS_KERNEL" DESTDIR="$1" PREFIX=/usr install-modules
+		build_userspace DESTDIR="$1" PREFIX=/usr install-user install-udev
+		return
+	fi
+	mkdir "$scratch/tree"
+	tar -C "$TOP" --exclude=./build --exclude=.git -c . | tar -C "$scratch/tree" -x
+	make -s -C "$scratch/tree" -j"$(nproc)" KDIR="$headers" DESTDIR="$1" PREFIX=/usr install
+}
+
 make_install_serves_modprobe_and_pkg_config()
 {
 	local root=$scratch/root flags
 
-	mkdir "$scratch/tree"
-	tar -C "$TOP" --exclude=./build --exclude=.git -c . | tar -C "$scratch/tree" -x
-	make -s -C "$scratch/tree" -j"$(nproc)" KDIR="$headers" DESTDIR="$root" PREFIX=/usr install
+	install_into "$root"
 	depmod -b "$root" "$release" 2>/dev/null
 	expect_output 0 'ib_annex\.ko' modprobe -d "$root" -S "$release" --show-depends ib_annex
 	expect_output 0 '^$' find "$root" -name 'ibx_*.ko*'
@@ -58,5 +69,6 @@ dkms_builds_for_the_kernel_it_names()
 	expect_output 0 '^$' find "$scratch/dkms" -name 'ib_annex*'
 }
 
-run_tests make_install_serves_modprobe_and_pkg_config missing_headers_are_named \
-	dkms_builds_for_the_kernel_it_names
+tests=(make_install_serves_modprobe_and_pkg_config missing_headers_are_named)
+is_brief || tests+=(dkms_builds_for_the_kernel_it_names)
+run_tests "${tests[@]}"

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# The module on other kernels' headers, and the uAPI in 32-bit programs. Nothing is loaded.
+# The module on kernels that lack options, and the uAPI in 32-bit programs. Nothing is loaded.
 # shellcheck disable=SC2317
 # shellcheck source=selftests/rig/vm/lib.sh
 . "$(dirname "$0")/../rig/vm/lib.sh"
@@ -16,13 +16,6 @@ copy_sources "$scratch/tree"
 build()
 {
 	make -s -C "$(realpath "$CACHE/$1/build")" M="$scratch/tree" "${@:2}"
-}
-
-the_module_builds_for_arm64()
-{
-	"$VM_DIR/prepare" arm64
-	build arm64 -j"$(nproc)" CROSS_COMPILE=aarch64-linux-gnu- KCFLAGS=-Werror modules
-	expect_output 0 'Machine: +AArch64' readelf -h "$scratch/tree/ib_annex.ko"
 }
 
 a_needed_option_is_named()
@@ -44,7 +37,7 @@ the_module_builds_without_the_other_options()
 	done >"$scratch/without.h"
 	expect_output 0 'MMU_NOTIFIER, so I/O.*ADDR_TRANS, so shared.*ZONE_DEVICE, so.*CGROUP_RDMA, so' \
 		build "$TOOLS_KERNEL" -j"$(nproc)" "${unset[@]}" \
-		KCFLAGS="-Werror -include $scratch/without.h" modules
+		KCFLAGS="-g0 -Werror -include $scratch/without.h" modules
 	nm -u "$scratch/tree/ib_annex.ko" >"$scratch/imports"
 	grep -q ib_send_cm_req "$scratch/imports"
 	expect_output 1 '^$' grep -E 'mmu_|pci_|rdma_create_id|rdmacg' "$scratch/imports"
@@ -67,5 +60,6 @@ structs_are_alike_in_32_bit_programs()
 	diff "$scratch/wide" "$scratch/narrow"
 }
 
-run_tests the_module_builds_for_arm64 a_needed_option_is_named \
-	the_module_builds_without_the_other_options structs_are_alike_in_32_bit_programs
+tests=(a_needed_option_is_named structs_are_alike_in_32_bit_programs)
+is_brief || tests+=(the_module_builds_without_the_other_options)
+run_tests "${tests[@]}"

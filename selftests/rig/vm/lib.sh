@@ -9,6 +9,8 @@ ALL_KERNELS="6.1 6.12 latest debug"
 WORK=$TOP/build/vm
 # The kselftest harness and checkpatch come from this kernel's source package.
 TOOLS_KERNEL=6.12
+# What programs were written against, and must go on working with.
+RELEASED_COMMIT=33ec31cd6fb3415d66918b3180334bd3a5c35848
 GUEST_SELFTESTS=/opt/annex/lib/ib_annex/selftests/run
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -23,32 +25,51 @@ die()
 	exit 1
 }
 
-check_kernel_name()
+is_kernel_name()
 {
-	[[ -n $1 && $1 != *' '* && " $ALL_KERNELS " == *" $1 "* ]] ||
-		die "unknown kernel '$1': choose from $ALL_KERNELS"
+	[[ -n $1 && $1 != *' '* && " $ALL_KERNELS " == *" $1 "* ]]
 }
 
-# logged FILE COMMAND...: stay quiet unless the command fails.
+check_kernel_name()
+{
+	is_kernel_name "$1" || die "unknown kernel '$1': choose from $ALL_KERNELS"
+}
+
+# show_progress FILE: twice a minute, until its input ends, the last line of that log.
+show_progress()
+{
+	local started=$SECONDS
+
+	until read -r -t 30 || (($? <= 128)); do
+		printf '   %d s: %.90s\n' $((SECONDS - started)) "$(tail -n 1 "$1")" >&2
+	done
+}
+
+# logged FILE COMMAND...: shows the command's output only if it fails.
 logged()
 {
-	local log=$1
+	local log=$1 running status=0
 
 	shift
-	"$@" >"$log" 2>&1 && return
+	exec {running}> >(show_progress "$log")
+	"$@" >"$log" 2>&1 {running}>&- || status=$?
+	exec {running}>&-
+	((status != 0)) || return 0
 	tail -n 40 "$log" >&2
 	die "failed: $* (the whole log is $log)"
 }
 
-# set_up KERNEL...: everything that a fresh host lacks.
+# set_up PURPOSES KERNEL...: everything that a fresh host lacks. See install-deps.
 set_up()
 {
-	local kernel
+	local purposes kernel
 
+	read -r -a purposes <<<"$1"
+	shift
 	for kernel in "$@"; do
 		check_kernel_name "$kernel"
 	done
-	"$VM_DIR/install-deps" "$TOOLS_KERNEL" "$@"
+	"$VM_DIR/install-deps" build "${purposes[@]}" "$TOOLS_KERNEL" "$@"
 	for kernel in "$TOOLS_KERNEL" "$@"; do
 		"$VM_DIR/prepare" "$kernel"
 	done
@@ -61,6 +82,23 @@ copy_sources()
 	(cd "$TOP" && find Kbuild Makefile VERSION ./*.mk ./*/build.mk kernel uapi selftests/rig/modules \
 		-type f ! -name '*.o' ! -name '*.ko' ! -name '*.mod*' ! -name '.*' ! -name probed.h \
 		-exec cp --parents -u -t "$1" {} +)
+}
+
+# build_modules KERNEL MAKE_ARGUMENT...: in $WORK/KERNEL/src, where the objects are kept.
+build_modules()
+{
+	local tree=$WORK/$1/src flags=(KCFLAGS='-g0 -Werror')
+
+	# The linter and the guests share this kernel's objects.
+	[[ $1 != "$TOOLS_KERNEL" ]] || flags+=(W=1)
+	[[ $1 != debug ]] || flags+=(GCOV_PROFILE=y)
+	copy_sources "$tree"
+	logged "$WORK/$1/build.log" "$VM_DIR/kmake" "$1" "$tree" "${flags[@]}" "${@:2}"
+}
+
+has_release()
+{
+	git -C "$TOP" cat-file -e "$RELEASED_COMMIT" 2>/dev/null
 }
 
 # build_userspace MAKE_ARGUMENT...

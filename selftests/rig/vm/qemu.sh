@@ -7,6 +7,8 @@ EMULATED_CPU=max,la57=off,erms=off,fsrm=off
 KERNEL_OPTIONS='console=ttyS0 panic=-1 oops=panic loglevel=5 log_buf_len=4M'
 # For speed under emulation: no HPET reads, and translated code that the next process can use.
 KERNEL_OPTIONS+=' mitigations=off norandmaps cryptomgr.notests tsc=reliable'
+# Zeroing each allocation is slow too, and would hide a read of memory that was never set.
+KERNEL_OPTIONS+=' init_on_alloc=0'
 
 # kvm_works IMAGE: /dev/kvm may open and still be unable to run a kernel, as in some nested guests.
 kvm_works()
