@@ -10,9 +10,9 @@ guests=()
 
 # These take about as long as each other. The second guest has an IOMMU.
 # shellcheck disable=SC2034
-PROGRAMS_OF_FIRST_GUEST='@(abuse|admin|iomem)_*'
+PROGRAMS_OF_FIRST_GUEST='@(abuse|admin|iomem|trap)_*'
 # shellcheck disable=SC2034
-PROGRAMS_OF_SECOND_GUEST='@(iomem_dmabuf|!(abuse_*|admin_*|iomem_*|*.sh|*.so|run))'
+PROGRAMS_OF_SECOND_GUEST='@(iomem_dmabuf|!(@(abuse|admin|iomem|trap)_*|*.sh|*.so|run))'
 
 # show_outcomes NAME: one line for each program in the TAP that it reads.
 show_outcomes()
