@@ -35,13 +35,13 @@ check_kernel_name()
 	is_kernel_name "$1" || die "unknown kernel '$1': choose from $ALL_KERNELS"
 }
 
-# show_progress FILE: twice a minute, until its input ends, the last line of that log.
+# show_progress FILE: twice a minute, until its input ends, says where to watch.
 show_progress()
 {
 	local started=$SECONDS
 
 	until read -r -t 30 || (($? <= 128)); do
-		printf '   %d s: %.90s\n' $((SECONDS - started)) "$(tail -n 1 "$1")" >&2
+		echo "   still at it after $((SECONDS - started)) s; the log is $1" >&2
 	done
 }
 
