@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Per-user limits, and the rdma cgroup. */
 #include <linux/hashtable.h>
+#include <linux/mm.h>
 #include <linux/moduleparam.h>
 #include <linux/mutex.h>
 #include <linux/sizes.h>
@@ -23,6 +24,12 @@ static unsigned long long max_pagemap_bytes = 64ULL * SZ_1G;
 module_param(max_pagemap_bytes, ullong, 0644);
 MODULE_PARM_DESC(max_pagemap_bytes,
 		 "Most I/O memory that one user may have pages made for (default 64 GiB)");
+
+static unsigned long long max_kernel_bytes;
+module_param(max_kernel_bytes, ullong, 0644);
+MODULE_PARM_DESC(
+	max_kernel_bytes,
+	"Most kernel memory behind the regions and shared queues of one user (default 0: a sixteenth of RAM)");
 
 static unsigned int max_subscriptions = 16384;
 module_param(max_subscriptions, uint, 0644);
@@ -100,6 +107,15 @@ void annex_account_put(struct annex_account *account)
 	mutex_unlock(&accounts_lock);
 }
 
+static u64 kernel_bytes_limit(void)
+{
+	u64 chosen = READ_ONCE(max_kernel_bytes);
+
+	if (chosen)
+		return chosen;
+	return PFN_PHYS(totalram_pages()) / 16;
+}
+
 u64 annex_limit(enum annex_resource resource)
 {
 	switch (resource) {
@@ -109,6 +125,8 @@ u64 annex_limit(enum annex_resource resource)
 		return READ_ONCE(max_bytes);
 	case ANNEX_PAGEMAP_BYTES:
 		return READ_ONCE(max_pagemap_bytes);
+	case ANNEX_KERNEL_BYTES:
+		return kernel_bytes_limit();
 	case ANNEX_SUBSCRIPTIONS:
 		return READ_ONCE(max_subscriptions);
 	case ANNEX_QUEUED_TRAPS:

@@ -13,6 +13,8 @@ enum annex_resource {
 	ANNEX_REGIONS,
 	ANNEX_REGION_BYTES,
 	ANNEX_PAGEMAP_BYTES,
+	/* What drivers and the mm allocate for us, which no memory cgroup is charged for. */
+	ANNEX_KERNEL_BYTES,
 	ANNEX_SUBSCRIPTIONS,
 	ANNEX_QUEUED_TRAPS,
 	ANNEX_CM_IDS,

@@ -296,6 +296,7 @@ static void free_cq(struct share_object *object)
 static const struct share_ops cq_ops = {
 	.type = IB_USHARE_CQ,
 	.is_hca_object = true,
+	.driver_slot_size = 128,
 	.describe = describe_cq,
 	.stop = stop_cq,
 	.free = free_cq,

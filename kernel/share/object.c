@@ -11,6 +11,16 @@
 
 #include "share/object.h"
 
+/* An upper bound on what a driver allocates for a queue. Drivers round depths up. */
+static u64 size_in_driver(const struct share_object *object)
+{
+	u64 slots = 2 * (object->queue_entries + 2ULL);
+
+	if (!object->ops->driver_slot_size)
+		return 0;
+	return 4 * PAGE_SIZE + slots * object->ops->driver_slot_size;
+}
+
 static int charge(struct share_object *object)
 {
 	int ret = annex_charge(object->account, ANNEX_OBJECTS, 1);
@@ -19,12 +29,22 @@ static int charge(struct share_object *object)
 		return ret;
 	ret = annex_charge(object->account, ANNEX_QUEUE_ENTRIES, object->queue_entries);
 	if (ret)
-		annex_uncharge(object->account, ANNEX_OBJECTS, 1);
+		goto err_uncharge_object;
+	ret = annex_charge(object->account, ANNEX_KERNEL_BYTES, size_in_driver(object));
+	if (ret)
+		goto err_uncharge_entries;
+	return 0;
+
+err_uncharge_entries:
+	annex_uncharge(object->account, ANNEX_QUEUE_ENTRIES, object->queue_entries);
+err_uncharge_object:
+	annex_uncharge(object->account, ANNEX_OBJECTS, 1);
 	return ret;
 }
 
 static void uncharge(struct share_object *object)
 {
+	annex_uncharge(object->account, ANNEX_KERNEL_BYTES, size_in_driver(object));
 	annex_uncharge(object->account, ANNEX_QUEUE_ENTRIES, object->queue_entries);
 	annex_uncharge(object->account, ANNEX_OBJECTS, 1);
 }

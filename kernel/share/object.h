@@ -10,6 +10,8 @@ struct share_object;
 struct share_ops {
 	enum ib_ushare_type type;
 	bool is_hca_object;
+	/* For a queue: the most that a driver takes for one entry, in bytes. */
+	u32 driver_slot_size;
 	/* All are optional. */
 	void (*describe)(struct share_object *object, struct ib_ushare_object *info);
 	/* Turns later commands away, or returns false if one is running. */

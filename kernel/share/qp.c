@@ -102,6 +102,7 @@ static void free_qp(struct share_object *object)
 static const struct share_ops qp_ops = {
 	.type = IB_USHARE_QP,
 	.is_hca_object = true,
+	.driver_slot_size = 512,
 	.describe = describe_qp,
 	.try_close = try_close_qp,
 	.stop = stop_qp,

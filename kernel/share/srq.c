@@ -36,6 +36,7 @@ static void free_srq(struct share_object *object)
 static const struct share_ops srq_ops = {
 	.type = IB_USHARE_SRQ,
 	.is_hca_object = true,
+	.driver_slot_size = 512,
 	.describe = describe_srq,
 	.stop = stop_srq,
 	.free = free_srq,
