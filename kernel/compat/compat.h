@@ -73,6 +73,9 @@ struct ib_cq;
 /* Comes between the end of its last QP and its own, for a CQ that was ever armed. */
 void annex_await_cq_handler(struct ib_cq *cq);
 
+struct mmu_notifier_range;
+bool annex_is_mapping_split(const struct mmu_notifier_range *change);
+
 void annex_arch_init(void);
 bool annex_arch_can_make_pages(void);
 bool annex_arch_is_enclave(phys_addr_t start, phys_addr_t end);

@@ -181,6 +181,8 @@ static enum ib_annex_revocation effect_of(struct annex_region *region,
 			return IB_ANNEX_LIVE;
 		return IB_ANNEX_REVOKED_PROTECTED;
 	default:
+		if (annex_is_mapping_split(change))
+			return IB_ANNEX_LIVE;
 		return IB_ANNEX_REVOKED_UNMAPPED;
 	}
 }
