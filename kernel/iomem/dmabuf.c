@@ -210,6 +210,7 @@ int annex_export_dmabuf(struct annex_call *call)
 		return -EPERM;
 	range.max_runs = ANNEX_DMABUF_MAX_RUNS;
 	range.hold_files = true;
+	range.keep_rights = request->flags & IB_ANNEX_REGION_KEEP_RIGHTS;
 
 	BUILD_BUG_ON(offsetof(struct exporter, region));
 	exporter = kzalloc(sizeof(*exporter), GFP_KERNEL_ACCOUNT);

@@ -29,6 +29,8 @@ struct annex_range {
 	bool write;
 	u32 max_runs;
 	bool hold_files;
+	/* Whether the mappings need to grant the access only at the start. */
+	bool keep_rights;
 
 	struct annex_run *runs;
 	u32 nr_runs;

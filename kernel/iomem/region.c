@@ -175,6 +175,8 @@ static enum ib_annex_revocation effect_of(struct annex_region *region,
 		/* As after a fork: the same frames, with the same rights. */
 		return IB_ANNEX_LIVE;
 	case MMU_NOTIFY_PROTECTION_VMA:
+		if (region->range.keep_rights)
+			return IB_ANNEX_LIVE;
 		/* The change is to one mapping, which has its new flags already. */
 		vma = vma_lookup(change->mm, change->start);
 		if (vma && annex_range_permitted(&region->range, vma))

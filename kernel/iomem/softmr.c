@@ -297,6 +297,7 @@ static int check_request(struct annex_soft_mr *soft, struct annex_file *file)
 		return -EPERM;
 
 	range->max_runs = soft->driver->max_runs;
+	range->keep_rights = request->flags & IB_ANNEX_REGION_KEEP_RIGHTS;
 	return 0;
 }
 

@@ -151,9 +151,18 @@ struct ib_annex_probe_range {
 };
 
 /**
+ * enum ib_annex_region_flags - how a region follows its mappings
+ * @IB_ANNEX_REGION_KEEP_RIGHTS: The region keeps the access that it was made with
+ *                               across mprotect(), as an MR of pinned memory does.
+ */
+enum ib_annex_region_flags {
+	IB_ANNEX_REGION_KEEP_RIGHTS = 1 << 0,
+};
+
+/**
  * struct ib_annex_reg_mr - ioctl(IB_ANNEX_REG_MR)
  * @size: sizeof(struct ib_annex_reg_mr)
- * @flags: Must be 0.
+ * @flags: &enum ib_annex_region_flags
  * @device_index: The device.
  * @uverbs_fd: The uverbs file that owns the PD.
  * @pd_handle: The PD's handle in that file.
@@ -205,7 +214,7 @@ struct ib_annex_reg_mr {
 /**
  * struct ib_annex_export_dmabuf - ioctl(IB_ANNEX_EXPORT_DMABUF)
  * @size: sizeof(struct ib_annex_export_dmabuf)
- * @flags: Must be 0.
+ * @flags: &enum ib_annex_region_flags
  * @addr: Start of the range. The dma-buf starts with the page that holds it.
  * @length: Its length in bytes.
  * @user_data: Returned in the region's event.
@@ -251,7 +260,8 @@ struct ib_annex_destroy_region {
  * enum ib_annex_revocation - why a region was revoked
  * @IB_ANNEX_LIVE: It was not.
  * @IB_ANNEX_REVOKED_UNMAPPED: Part of the mapping was unmapped, moved or zapped.
- * @IB_ANNEX_REVOKED_PROTECTED: mprotect() took away a right that it needs.
+ * @IB_ANNEX_REVOKED_PROTECTED: mprotect() took away a right that it needs, and
+ *                              it was made without IB_ANNEX_REGION_KEEP_RIGHTS.
  * @IB_ANNEX_REVOKED_PCI: The BAR's device was removed or its driver unbound.
  * @IB_ANNEX_REVOKED_DEVICE: The RDMA device was removed.
  */
