@@ -100,13 +100,18 @@ int annex_query_region(struct annex_call *call)
 {
 	struct ib_annex_query_region *query = annex_args(call);
 	struct annex_region *region;
+	int ret;
 
 	region = annex_region_get(call->context, query->region_id);
 	if (!region)
 		return -ENOENT;
 
+	/* An owner who has seen a transfer fail is told why, though the fence may not be done. */
+	ret = annex_region_settle(region);
 	query->out_revocation = annex_region_revocation(region);
 	annex_region_put(region);
+	if (ret)
+		return ret;
 	return annex_reply(call);
 }
 

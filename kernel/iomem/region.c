@@ -117,7 +117,8 @@ static bool fence(struct annex_region *region, enum ib_annex_revocation why)
 	flags = memalloc_noreclaim_save();
 	region->ops->fence(region);
 	memalloc_noreclaim_restore(flags);
-	WRITE_ONCE(region->state, ANNEX_FENCED);
+	/* Pairs with annex_region_revocation(). */
+	smp_store_release(&region->state, ANNEX_FENCED);
 	return true;
 }
 
@@ -153,15 +154,22 @@ void annex_region_revoke(struct annex_region *region, enum ib_annex_revocation w
 	mutex_unlock(&region->lock);
 }
 
-/* Says "revoked" only once the fence is complete. */
+/* Says "revoked" only once the fence is complete. It never waits. */
 enum ib_annex_revocation annex_region_revocation(struct annex_region *region)
 {
-	enum ib_annex_revocation why;
+	/* Pairs with fence(). */
+	if (smp_load_acquire(&region->state) != ANNEX_FENCED)
+		return IB_ANNEX_LIVE;
+	return region->revocation;
+}
 
-	mutex_lock(&region->lock);
-	why = region->revocation;
+/* Waits for a revocation that is under way. Returns 0, or -EINTR after a fatal signal. */
+int annex_region_settle(struct annex_region *region)
+{
+	if (mutex_lock_killable(&region->lock))
+		return -EINTR;
 	mutex_unlock(&region->lock);
-	return why;
+	return 0;
 }
 
 static enum ib_annex_revocation effect_of(struct annex_region *region,

@@ -87,6 +87,7 @@ int annex_region_commit(struct annex_region *region, struct annex_device *device
 int annex_region_finish(struct annex_region *region, int error);
 void annex_region_revoke(struct annex_region *region, enum ib_annex_revocation why);
 enum ib_annex_revocation annex_region_revocation(struct annex_region *region);
+int annex_region_settle(struct annex_region *region);
 void annex_region_destroy(struct annex_region *region);
 
 struct annex_region *annex_region_get(struct annex_file *file, u32 id);

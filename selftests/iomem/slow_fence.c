@@ -45,9 +45,12 @@ struct bystander {
 static void *register_both(void *data)
 {
 	struct bystander *bystander = data;
+	struct ibx_region_info info;
 
 	CHECK(!register_error(&bystander->rig, bystander->buffer.addr, PAGE, ACCESS_RW));
 	CHECK(!register_error(&bystander->rig, bystander->bar.addr, PAGE, ACCESS_RW));
+	/* This is what ibx ls does, and the first region is the one that is being fenced. */
+	CHECK(!ibx_next_region(0, &info, sizeof(info)));
 	bystander->done = true;
 	return NULL;
 }
