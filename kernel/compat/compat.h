@@ -72,6 +72,7 @@ int annex_follow_span(struct vm_area_struct *vma, unsigned long addr, unsigned l
 struct ib_cq;
 /* Comes between the end of its last QP and its own, for a CQ that was ever armed. */
 void annex_await_cq_handler(struct ib_cq *cq);
+bool annex_await_rxe_copies(void);
 
 struct mmu_notifier_range;
 bool annex_is_mapping_split(const struct mmu_notifier_range *change);

@@ -172,6 +172,33 @@ int annex_pd_drop_dma_mr(struct ib_pd *pd)
 }
 
 /*
+ * Makes the keys of the rxe MR @mr work in the pinned PD @pd, and in no other. The
+ * MR's references stay with the PD that it was allocated in, so lend it back to
+ * that one before @pd is unpinned, and before it is registered or freed.
+ *
+ * Fact: rxe reads an MR's PD from ib_mr.pd at each lookup, and only compares it
+ * with the QP's (mr_pd and lookup_mr, in drivers/infiniband/sw/rxe).
+ */
+void annex_rxe_mr_lend(struct ib_mr *mr, struct ib_pd *pd)
+{
+	WRITE_ONCE(mr->pd, pd);
+}
+
+/*
+ * Counts the new siw QP @qp in @home, so that it no longer keeps the PD that it was
+ * made in. It still registers that PD's MRs. Post to it only while that PD is pinned.
+ *
+ * Fact: siw has its own copy of a QP's PD, takes no reference on it, and follows it
+ * only to run a work request or to place data (siw_qp.pd, in drivers/infiniband/sw/siw).
+ */
+void annex_siw_qp_move(struct ib_qp *qp, struct ib_pd *home)
+{
+	annex_pin_pd(home);
+	annex_unpin_pd(qp->pd);
+	qp->pd = home;
+}
+
+/*
  * Returns the QP numbered @qp_num, or NULL. Its memory, its maker and its XRC
  * domain stay until annex_qp_put(), though the driver may destroy it meanwhile.
  *

@@ -19,6 +19,9 @@ void annex_witness_put(struct ib_uobject *witness);
 
 int annex_pd_drop_dma_mr(struct ib_pd *pd);
 
+void annex_rxe_mr_lend(struct ib_mr *mr, struct ib_pd *pd);
+void annex_siw_qp_move(struct ib_qp *qp, struct ib_pd *home);
+
 struct ib_qp *annex_qp_find(struct ib_device *ibdev, u32 qp_num);
 bool annex_qp_is_users(struct ib_qp *qp);
 bool annex_qp_made_by_current(struct ib_qp *qp);

@@ -18,6 +18,9 @@ struct annex_file {
 	void *scratch;
 	/* Covered by the lock of the region table. */
 	struct list_head regions;
+	/* Covered by the lock of the pagemaps. The first counts those that this file made. */
+	u64 pagemap_bytes;
+	bool has_kept_pages;
 };
 
 struct annex_file *annex_file_create(void);

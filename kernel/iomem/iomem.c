@@ -118,11 +118,14 @@ int annex_query_region(struct annex_call *call)
 void annex_iomem_close_file(struct annex_file *file)
 {
 	annex_regions_close_file(file);
+	annex_pagemaps_close_file(file);
+	annex_pds_sweep_soon();
 }
 
 void annex_iomem_remove_device(struct annex_device *device)
 {
 	annex_regions_remove_device(device);
+	annex_pds_sweep_soon();
 }
 
 int __init annex_iomem_init(void)
@@ -134,7 +137,7 @@ int __init annex_iomem_init(void)
 	if (!annex_iomem_wq)
 		return -ENOMEM;
 
-	ret = annex_pci_init();
+	ret = annex_pci_init(annex_pagemaps_drop_kept);
 	if (ret)
 		destroy_workqueue(annex_iomem_wq);
 	return ret;
@@ -144,5 +147,6 @@ void annex_iomem_exit(void)
 {
 	annex_pci_exit();
 	annex_pagemaps_exit();
+	annex_pds_exit();
 	destroy_workqueue(annex_iomem_wq);
 }

@@ -172,9 +172,9 @@ static int handshake(struct loopback *loop, struct ib_qp *qp)
 	return ret ?: loop->status;
 }
 
-void annex_loopback_disconnect(struct annex_pd *pd)
+void annex_loopback_disconnect(void *connection)
 {
-	struct loopback *loop = pd->connection;
+	struct loopback *loop = connection;
 
 	iw_destroy_cm_id(loop->id);
 	if (loop->peer)
@@ -182,7 +182,7 @@ void annex_loopback_disconnect(struct annex_pd *pd)
 	kfree(loop);
 }
 
-int annex_loopback_connect(struct annex_pd *pd)
+int annex_loopback_connect(struct ib_qp *qp, void **connection)
 {
 	struct loopback *loop;
 	int ret;
@@ -191,20 +191,20 @@ int annex_loopback_connect(struct annex_pd *pd)
 	if (!loop)
 		return -ENOMEM;
 
-	loop->id = iw_create_cm_id(pd->ibpd->device, cm_event, loop);
+	loop->id = iw_create_cm_id(qp->device, cm_event, loop);
 	if (IS_ERR(loop->id)) {
 		kfree(loop);
 		return -ENOMEM;
 	}
 	get_random_bytes(loop->cookie, sizeof(loop->cookie));
 	init_completion(&loop->replied);
-	pd->connection = loop;
+	*connection = loop;
 
-	ret = handshake(loop, pd->qp);
+	ret = handshake(loop, qp);
 	if (!ret)
 		return 0;
 
-	annex_loopback_disconnect(pd);
+	annex_loopback_disconnect(loop);
 	if (signal_pending(current))
 		return -ERESTARTSYS;
 	return ret == -ENOMEM ? ret : -ENETDOWN;

@@ -2,9 +2,9 @@
 #ifndef ANNEX_LOOPBACK_H
 #define ANNEX_LOOPBACK_H
 
-#include "iomem/pd.h"
+#include <rdma/ib_verbs.h>
 
-int annex_loopback_connect(struct annex_pd *pd);
-void annex_loopback_disconnect(struct annex_pd *pd);
+int annex_loopback_connect(struct ib_qp *qp, void **connection);
+void annex_loopback_disconnect(void *connection);
 
 #endif

@@ -8,41 +8,58 @@
  * long after its MR is gone: from socket buffers, and from a stalled send that
  * resumes. So a pagemap that siw has seen lingers until the PDs concerned, and
  * with them all their QPs, are gone, and no page has a reference.
+ *
+ * Making pages costs a thousand times what a small registration does. So after a
+ * deregistration a pagemap is kept for the next region, for two seconds. It fixes
+ * the type of its memory, so it goes at once when its keeper unmaps the memory or
+ * closes the node, when a driver binds, or when a region needs another type.
  */
 #include <linux/io.h>
 #include <linux/module.h>
 #include <linux/slab.h>
 
-#include "compat/ib_private.h"
-#include "core/kernel_pd.h"
 #include "iomem/pagemap.h"
 #include "iomem/pci.h"
+#include "iomem/pd_life.h"
 #include "iomem/region.h"
 #include "iomem/step.h"
+#include "iomem/unmap_watch.h"
 
 #define LINGER_POLL (HZ / 2)
+#define KEEP_TIME (2 * HZ)
 #define CONFLICT_MEMORY HZ
 
-/* Tells whether a PD is still there. One of the two pointers is set. */
 struct unfenced_pd {
 	struct list_head node;
-	struct ib_uobject *witness;
-	struct annex_kernel_pd *kernel;
+	struct annex_pd_life life;
+};
+
+/* The mapping for whose sake a pagemap is kept. */
+struct keeper {
+	struct annex_unmap_watch watch;
+	/* NULL once the pagemap is no longer kept. */
+	struct annex_pagemap *map;
+	/* Only ever compared. */
+	const struct annex_file *file;
+	unsigned long until;
 };
 
 struct annex_pagemap {
 	struct dev_pagemap pgmap;
-	struct annex_account *account;
+	/* Its account is charged. */
+	struct annex_file *maker;
 	enum annex_cache_mode cache;
 	unsigned long users;
+	struct keeper *keeper;
 	bool seen_unfenced;
 	struct list_head unfenced_pds;
-	struct list_head linger_node;
+	struct list_head unused_node;
 };
 
-/* Covers all pagemaps, and everything below. */
+/* Covers all pagemaps and keepers, and everything below. */
 static DEFINE_MUTEX(pagemaps_lock);
-static LIST_HEAD(lingering);
+/* The pagemaps that no region uses: those that are kept, and those that linger. */
+static LIST_HEAD(unused);
 
 /* PAT logs each conflict of memory types, so recent ones are not tried again. */
 static struct conflict {
@@ -125,18 +142,47 @@ static struct range gap_around(phys_addr_t addr, phys_addr_t lowest, phys_addr_t
 	return (struct range){ .start = start, .end = end - 1 };
 }
 
+/* The mm allocates struct pages in whole huge pages where it can. */
+static u64 size_of_pages(const struct range *range)
+{
+	u64 start = PHYS_PFN(range->start) * sizeof(struct page);
+	u64 end = PHYS_PFN(range->end + 1) * sizeof(struct page);
+
+	return round_up(end, PMD_SIZE) - round_down(start, PMD_SIZE);
+}
+
+static bool fits(struct annex_account *account, enum annex_resource resource, u64 amount)
+{
+	return atomic64_read(&account->used[resource]) + amount <= annex_limit(resource);
+}
+
 static int charge_gap(struct range *gap, phys_addr_t addr, const struct annex_steps *steps,
 		      struct annex_account *account)
 {
+	int ret;
+
 	*gap = gap_around(addr, steps->wide_start, steps->wide_end);
-	if (atomic64_read(&account->used[ANNEX_PAGEMAP_BYTES]) + range_len(gap) >
-	    annex_limit(ANNEX_PAGEMAP_BYTES))
+	if (!fits(account, ANNEX_PAGEMAP_BYTES, range_len(gap)) ||
+	    !fits(account, ANNEX_KERNEL_BYTES, size_of_pages(gap)))
 		*gap = gap_around(addr, steps->start, steps->end);
-	return annex_charge(account, ANNEX_PAGEMAP_BYTES, range_len(gap));
+
+	ret = annex_charge(account, ANNEX_PAGEMAP_BYTES, range_len(gap));
+	if (ret)
+		return ret;
+	ret = annex_charge(account, ANNEX_KERNEL_BYTES, size_of_pages(gap));
+	if (ret)
+		annex_uncharge(account, ANNEX_PAGEMAP_BYTES, range_len(gap));
+	return ret;
+}
+
+static void uncharge_gap(const struct range *gap, struct annex_account *account)
+{
+	annex_uncharge(account, ANNEX_KERNEL_BYTES, size_of_pages(gap));
+	annex_uncharge(account, ANNEX_PAGEMAP_BYTES, range_len(gap));
 }
 
 static struct annex_pagemap *create(phys_addr_t addr, const struct annex_steps *steps,
-				    const struct annex_run *run, struct annex_account *account)
+				    const struct annex_run *run, struct annex_file *file)
 {
 	phys_addr_t owner = run->bar ? run->bar->start : 0;
 	struct annex_pagemap *map;
@@ -149,7 +195,7 @@ static struct annex_pagemap *create(phys_addr_t addr, const struct annex_steps *
 	if (!map)
 		return ERR_PTR(-ENOMEM);
 
-	ret = charge_gap(&map->pgmap.range, addr, steps, account);
+	ret = charge_gap(&map->pgmap.range, addr, steps, file->account);
 	if (ret)
 		goto err_free;
 
@@ -162,24 +208,18 @@ static struct annex_pagemap *create(phys_addr_t addr, const struct annex_steps *
 	if (ret)
 		goto err_uncharge;
 
-	map->account = annex_account_hold(account);
+	map->maker = annex_file_hold(file);
+	file->pagemap_bytes += range_len(&map->pgmap.range);
 	INIT_LIST_HEAD(&map->unfenced_pds);
-	INIT_LIST_HEAD(&map->linger_node);
+	INIT_LIST_HEAD(&map->unused_node);
 	__module_get(THIS_MODULE);
 	return map;
 
 err_uncharge:
-	annex_uncharge(account, ANNEX_PAGEMAP_BYTES, range_len(&map->pgmap.range));
+	uncharge_gap(&map->pgmap.range, file->account);
 err_free:
 	kfree(map);
 	return ERR_PTR(ret);
-}
-
-static bool is_alive(const struct unfenced_pd *pd)
-{
-	if (pd->kernel)
-		return READ_ONCE(pd->kernel->ibpd);
-	return annex_witness_is_alive(pd->witness);
 }
 
 static void forget_dead_pds(struct annex_pagemap *map)
@@ -187,12 +227,9 @@ static void forget_dead_pds(struct annex_pagemap *map)
 	struct unfenced_pd *pd, *next;
 
 	list_for_each_entry_safe(pd, next, &map->unfenced_pds, node) {
-		if (is_alive(pd))
+		if (annex_pd_is_alive(&pd->life))
 			continue;
-		if (pd->kernel)
-			annex_kernel_pd_put(pd->kernel);
-		else
-			annex_witness_put(pd->witness);
+		annex_pd_life_destroy(&pd->life);
 		list_del(&pd->node);
 		kfree(pd);
 	}
@@ -204,19 +241,15 @@ static int note_unfenced_pd(struct annex_pagemap *map, struct ib_pd *ibpd,
 	struct unfenced_pd *pd;
 
 	list_for_each_entry(pd, &map->unfenced_pds, node)
-		if (pd->kernel == kernel && (kernel || annex_witness_is_of(pd->witness, ibpd)))
+		if (annex_pd_life_is_of(&pd->life, ibpd, kernel))
 			return 0;
 
 	forget_dead_pds(map);
-	pd = kzalloc(sizeof(*pd), GFP_KERNEL_ACCOUNT);
+	pd = kmalloc(sizeof(*pd), GFP_KERNEL_ACCOUNT);
 	if (!pd)
 		return -ENOMEM;
 
-	pd->kernel = kernel;
-	if (kernel)
-		kref_get(&kernel->ref);
-	else
-		pd->witness = annex_user_pd_witness_get(ibpd);
+	annex_pd_life_init(&pd->life, ibpd, kernel);
 	list_add(&pd->node, &map->unfenced_pds);
 	map->seen_unfenced = true;
 	return 0;
@@ -236,34 +269,140 @@ static bool pages_in_use(struct annex_pagemap *map)
 	return false;
 }
 
-static void retry_lingering(struct work_struct *work);
-static DECLARE_DELAYED_WORK(linger_work, retry_lingering);
-
-static void release_or_linger(struct annex_pagemap *map)
+static void stop_keeping(struct annex_pagemap *map)
 {
-	lockdep_assert_held(&pagemaps_lock);
-	list_del_init(&map->linger_node);
-
-	if (pages_in_use(map)) {
-		list_add(&map->linger_node, &lingering);
-		queue_delayed_work(annex_iomem_wq, &linger_work, LINGER_POLL);
+	if (!map->keeper)
 		return;
-	}
+	map->keeper->map = NULL;
+	annex_unmap_watch_end(&map->keeper->watch);
+	map->keeper = NULL;
+}
 
+static void release(struct annex_pagemap *map)
+{
+	list_del(&map->unused_node);
 	memunmap_pages(&map->pgmap);
-	annex_uncharge(map->account, ANNEX_PAGEMAP_BYTES, range_len(&map->pgmap.range));
-	annex_account_put(map->account);
+	uncharge_gap(&map->pgmap.range, map->maker->account);
+	map->maker->pagemap_bytes -= range_len(&map->pgmap.range);
+	annex_file_put(map->maker);
 	kfree(map);
 	module_put(THIS_MODULE);
 }
 
-static void retry_lingering(struct work_struct *work)
+static void review_all_unused(struct work_struct *work);
+static DECLARE_DELAYED_WORK(review_work, review_all_unused);
+
+/* Releases the unused @map, or else sees that it is looked at again. */
+static void review(struct annex_pagemap *map)
+{
+	lockdep_assert_held(&pagemaps_lock);
+	if (map->keeper && time_is_before_jiffies(map->keeper->until))
+		stop_keeping(map);
+
+	if (map->keeper || pages_in_use(map))
+		queue_delayed_work(annex_iomem_wq, &review_work, LINGER_POLL);
+	else
+		release(map);
+}
+
+static void review_all_unused(struct work_struct *work)
 {
 	struct annex_pagemap *map, *next;
 
 	mutex_lock(&pagemaps_lock);
-	list_for_each_entry_safe(map, next, &lingering, linger_node)
-		release_or_linger(map);
+	list_for_each_entry_safe(map, next, &unused, unused_node)
+		review(map);
+	mutex_unlock(&pagemaps_lock);
+}
+
+/* Gives up what is kept for @file, or for anyone if that is NULL. Says whether there was any. */
+static bool drop_kept(const struct annex_file *file)
+{
+	struct annex_pagemap *map, *next;
+	bool any = false;
+
+	list_for_each_entry_safe(map, next, &unused, unused_node) {
+		if (!map->keeper || (file && map->keeper->file != file))
+			continue;
+		stop_keeping(map);
+		review(map);
+		any = true;
+	}
+	return any;
+}
+
+/* Gives up the pages that are only kept for later regions. */
+void annex_pagemaps_drop_kept(void)
+{
+	mutex_lock(&pagemaps_lock);
+	drop_kept(NULL);
+	mutex_unlock(&pagemaps_lock);
+}
+
+/* Gives up the pages that were kept for @file, whose regions are gone. */
+void annex_pagemaps_close_file(struct annex_file *file)
+{
+	if (!READ_ONCE(file->has_kept_pages))
+		return;
+
+	mutex_lock(&pagemaps_lock);
+	drop_kept(file);
+	mutex_unlock(&pagemaps_lock);
+}
+
+static void keeper_ended(struct annex_unmap_watch *watch)
+{
+	struct keeper *keeper = container_of(watch, struct keeper, watch);
+
+	mutex_lock(&pagemaps_lock);
+	if (keeper->map) {
+		keeper->map->keeper = NULL;
+		if (!keeper->map->users)
+			review(keeper->map);
+	}
+	mutex_unlock(&pagemaps_lock);
+	kfree(keeper);
+}
+
+static struct keeper *create_keeper(struct annex_pagemap *map, unsigned long addr)
+{
+	struct keeper *keeper = kzalloc(sizeof(*keeper), GFP_KERNEL_ACCOUNT);
+
+	if (!keeper)
+		return NULL;
+	if (annex_unmap_watch_start(&keeper->watch, addr, keeper_ended)) {
+		kfree(keeper);
+		return NULL;
+	}
+	keeper->map = map;
+	return keeper;
+}
+
+/*
+ * Asks that @set's pages outlast annex_pagemaps_put() for a while, as long as the
+ * current process has @addr mapped and @file open. If memory is short, they do not.
+ */
+void annex_pagemaps_keep(struct annex_pagemap_set *set, struct annex_file *file, unsigned long addr)
+{
+	u32 i;
+
+	if (!set->count)
+		return;
+
+	mutex_lock(&pagemaps_lock);
+	for (i = 0; i < set->count; i++) {
+		struct annex_pagemap *map = set->maps[i];
+
+		if (map->users > 1)
+			continue;
+		if (!map->keeper)
+			map->keeper = create_keeper(map, addr);
+		if (!map->keeper)
+			break;
+		map->keeper->file = file;
+		map->keeper->until = jiffies + KEEP_TIME;
+		WRITE_ONCE(file->has_kept_pages, true);
+	}
 	mutex_unlock(&pagemaps_lock);
 }
 
@@ -283,8 +422,26 @@ static int make_room(struct annex_pagemap_set *set)
 	return 0;
 }
 
+static struct annex_pagemap *find_or_create(phys_addr_t addr, const struct annex_steps *steps,
+					    const struct annex_run *run, struct annex_file *file)
+{
+	struct annex_pagemap *map = find(addr);
+
+	if (!map)
+		return create(addr, steps, run, file);
+	/* Two mappings of one page with different types are not coherent. */
+	if (!IS_ERR(map) && map->cache != run->cache)
+		return ERR_PTR(-EBUSY);
+	return map;
+}
+
+static bool kept_pages_may_cause(struct annex_pagemap *result)
+{
+	return result == ERR_PTR(-EBUSY) || result == ERR_PTR(-EDQUOT);
+}
+
 static int get_steps(struct annex_pagemap_set *set, const struct annex_steps *steps,
-		     const struct annex_run *run, struct annex_account *account)
+		     const struct annex_run *run, struct annex_file *file)
 {
 	struct annex_pagemap *map;
 	phys_addr_t addr;
@@ -295,17 +452,16 @@ static int get_steps(struct annex_pagemap_set *set, const struct annex_steps *st
 		if (ret)
 			return ret;
 
-		map = find(addr) ?: create(addr, steps, run, account);
+		map = find_or_create(addr, steps, run, file);
+		if (kept_pages_may_cause(map) && drop_kept(NULL))
+			map = find_or_create(addr, steps, run, file);
 		if (IS_ERR(map))
 			return PTR_ERR(map);
-		/* Two mappings of one page with different types are not coherent. */
-		if (map->cache != run->cache)
-			return -EBUSY;
 
 		if (set->count && set->maps[set->count - 1] == map)
 			continue;
 		map->users++;
-		list_del_init(&map->linger_node);
+		list_del_init(&map->unused_node);
 		set->maps[set->count++] = map;
 	}
 	return 0;
@@ -324,9 +480,9 @@ int annex_pagemaps_get(struct annex_pagemap_set *set, const struct annex_range *
 	annex_for_each_run(run, range) {
 		if (run->is_ram)
 			continue;
-		ret = annex_steps_plan(&steps, range, run, trusted);
+		ret = annex_steps_plan(&steps, range, run, trusted, file->pagemap_bytes);
 		if (!ret)
-			ret = get_steps(set, &steps, run, file->account);
+			ret = get_steps(set, &steps, run, file);
 		if (ret)
 			break;
 		cond_resched();
@@ -368,8 +524,11 @@ void annex_pagemaps_put(struct annex_pagemap_set *set)
 	while (set->count) {
 		struct annex_pagemap *map = set->maps[--set->count];
 
-		if (!--map->users)
-			release_or_linger(map);
+		map->users--;
+		if (map->users)
+			continue;
+		list_add_tail(&map->unused_node, &unused);
+		review(map);
 	}
 	mutex_unlock(&pagemaps_lock);
 
@@ -380,5 +539,5 @@ void annex_pagemaps_put(struct annex_pagemap_set *set)
 /* No pagemap is left, since each holds the module. */
 void annex_pagemaps_exit(void)
 {
-	cancel_delayed_work_sync(&linger_work);
+	cancel_delayed_work_sync(&review_work);
 }

@@ -19,7 +19,12 @@ int annex_pagemaps_get(struct annex_pagemap_set *set, const struct annex_range *
 		       struct annex_file *file);
 int annex_pagemaps_outlast(struct annex_pagemap_set *set, struct ib_pd *ibpd,
 			   struct annex_kernel_pd *kernel);
+void annex_pagemaps_keep(struct annex_pagemap_set *set, struct annex_file *file,
+			 unsigned long addr);
 void annex_pagemaps_put(struct annex_pagemap_set *set);
+
+void annex_pagemaps_drop_kept(void);
+void annex_pagemaps_close_file(struct annex_file *file);
 void annex_pagemaps_exit(void);
 
 #endif

@@ -14,6 +14,7 @@ static DEFINE_MUTEX(watches_lock);
 static DEFINE_HASHTABLE(watches, 6);
 /* Outside that one. It keeps an event from returning while another still revokes. */
 static DEFINE_MUTEX(events_lock);
+static void (*bars_change_hands)(void);
 
 static bool bar_overlaps(const struct resource *res, phys_addr_t start, phys_addr_t end)
 {
@@ -164,6 +165,8 @@ static int bus_event(struct notifier_block *block, unsigned long action, void *d
 	HLIST_HEAD(collected);
 	bool watched;
 
+	if (action == BUS_NOTIFY_BIND_DRIVER)
+		bars_change_hands();
 	if (action != BUS_NOTIFY_DEL_DEVICE && action != BUS_NOTIFY_REMOVED_DEVICE &&
 	    action != BUS_NOTIFY_UNBIND_DRIVER && action != BUS_NOTIFY_UNBOUND_DRIVER)
 		return NOTIFY_DONE;
@@ -180,13 +183,16 @@ static int bus_event(struct notifier_block *block, unsigned long action, void *d
 	if (watched)
 		flush_workqueue(annex_iomem_wq);
 	mutex_unlock(&events_lock);
+	bars_change_hands();
 	return NOTIFY_OK;
 }
 
 static struct notifier_block bus_notifier = { .notifier_call = bus_event };
 
-int annex_pci_init(void)
+/* @changing_hands is called before a driver binds to any device, and after one lets go. */
+int annex_pci_init(void (*changing_hands)(void))
 {
+	bars_change_hands = changing_hands;
 	return bus_register_notifier(&pci_bus_type, &bus_notifier);
 }
 

@@ -20,7 +20,7 @@ int annex_pci_watch(struct annex_region *region);
 void annex_pci_unwatch(struct annex_region *region);
 bool annex_pci_touches_bar(phys_addr_t start, phys_addr_t end);
 
-int annex_pci_init(void);
+int annex_pci_init(void (*changing_hands)(void));
 void annex_pci_exit(void);
 
 #endif

@@ -1,204 +1,219 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * Holds a caller's PD, with the private QP that registers MRs in it. The QP
- * goes with the last region, or ibv_dealloc_pd() would stay EBUSY.
+ * What the module keeps for a caller's PD: a PD of its own, the home, with the
+ * private QP and on rxe a pool of MRs in it.
+ *
+ * While regions use an entry, it pins the caller's PD. After the last region the
+ * entry is unused: it holds nothing of the caller's, so ibv_dealloc_pd() works,
+ * and yet the next region finds everything ready. Nobody tells us of a PD's end,
+ * so a worker sweeps the unused entries. It frees those whose PD has gone, and
+ * after a second those that have no MRs to keep.
+ *
+ * An entry holds the module and the device's registration. When a device is
+ * removed we hear of it before uverbs does, while the caller's QPs still live.
+ * The removal's last stage then waits for the sweep that follows uverbs' part.
  */
 #include <linux/file.h>
 #include <linux/hashtable.h>
-#include <linux/slab.h>
+#include <linux/module.h>
+#include <linux/sizes.h>
 
 #include "compat/ib_private.h"
-#include "iomem/softmr.h"
+#include "iomem/pd.h"
+#include "iomem/region.h"
 
-static DEFINE_HASHTABLE(pds, 10);
+#define KEEP_TIME HZ
+#define SLOWEST_SWEEP (HZ / 2)
+/* An upper bound on what a driver allocates for the home, the QP, its CQ and its sockets. */
+#define ENTRY_SIZE (SZ_32K + 8 * PAGE_SIZE)
+
+/* Covers the table, the list and the delay. */
 static DEFINE_MUTEX(pds_lock);
+static DEFINE_HASHTABLE(pds, 10);
+static LIST_HEAD(unused);
+static unsigned long sweep_delay = SLOWEST_SWEEP;
 
-/* Takes over the pin on @ibpd. */
-static struct annex_pd *find_or_create(struct ib_pd *ibpd, struct file *uverbs)
+/* The caller has entered the device, so it is still registered. */
+static struct annex_pd *create(struct ib_pd *ibpd, struct annex_kernel_pd *kernel,
+			       const struct annex_private_qp_ops *ops,
+			       struct annex_account *account)
 {
 	struct annex_pd *pd;
+	int ret;
 
-	hash_for_each_possible(pds, pd, node, (unsigned long)ibpd) {
-		if (pd->ibpd == ibpd) {
-			annex_unpin_pd(ibpd);
-			pd->users++;
-			return pd;
-		}
-	}
+	ret = annex_charge(account, ANNEX_KERNEL_BYTES, ENTRY_SIZE);
+	if (ret)
+		return ERR_PTR(ret);
 
+	ret = -ENOMEM;
 	pd = kzalloc(sizeof(*pd), GFP_KERNEL_ACCOUNT);
-	if (!pd) {
-		annex_unpin_pd(ibpd);
-		return ERR_PTR(-ENOMEM);
-	}
-	pd->users = 1;
+	if (!pd)
+		goto err_uncharge;
+	pd->home = annex_kernel_pd_alloc(ibpd->device);
+	if (IS_ERR(pd->home))
+		goto err_free;
+	ret = -ENODEV;
+	if (!ib_device_try_get(ibpd->device))
+		goto err_dealloc_home;
+
 	pd->ibpd = ibpd;
-	pd->uverbs = uverbs ? get_file(uverbs) : NULL;
-	pd->driver = annex_soft_driver_of(ibpd->device);
-	mutex_init(&pd->qp_lock);
-	init_waitqueue_head(&pd->completion_wait);
+	pd->ibdev = ibpd->device;
+	pd->account = annex_account_hold(account);
+	INIT_LIST_HEAD(&pd->unused_node);
+	annex_pd_life_init(&pd->life, ibpd, kernel);
+	annex_private_qp_init(&pd->qp, ops, pd->home->ibpd);
+	annex_mr_pool_init(&pd->pool, pd->home->ibpd);
+	__module_get(THIS_MODULE);
 	hash_add(pds, &pd->node, (unsigned long)ibpd);
 	return pd;
+
+err_dealloc_home:
+	annex_kernel_pd_dealloc(pd->home);
+	annex_kernel_pd_put(pd->home);
+err_free:
+	kfree(pd);
+err_uncharge:
+	annex_uncharge(account, ANNEX_KERNEL_BYTES, ENTRY_SIZE);
+	return ERR_PTR(ret);
 }
 
-static struct annex_pd *get_pinned(struct ib_pd *ibpd, struct file *uverbs)
+static void destroy(struct annex_pd *pd)
+{
+	annex_private_qp_destroy(&pd->qp);
+	annex_mr_pool_destroy(&pd->pool);
+	annex_kernel_pd_dealloc(pd->home);
+	annex_kernel_pd_put(pd->home);
+	annex_pd_life_destroy(&pd->life);
+	ib_device_put(pd->ibdev);
+	annex_uncharge(pd->account, ANNEX_KERNEL_BYTES, ENTRY_SIZE);
+	annex_account_put(pd->account);
+	kfree(pd);
+	module_put(THIS_MODULE);
+}
+
+static bool is_still_needed(struct annex_pd *pd)
+{
+	if (!annex_pd_is_alive(&pd->life))
+		return false;
+	return !annex_mr_pool_is_empty(&pd->pool) ||
+	       time_is_after_jiffies(pd->unused_since + KEEP_TIME);
+}
+
+static void sweep(struct work_struct *work);
+static DECLARE_DELAYED_WORK(sweep_work, sweep);
+
+static void sweep(struct work_struct *work)
+{
+	struct annex_pd *pd, *next;
+	LIST_HEAD(finished);
+
+	mutex_lock(&pds_lock);
+	list_for_each_entry_safe(pd, next, &unused, unused_node) {
+		if (is_still_needed(pd))
+			continue;
+		hash_del(&pd->node);
+		list_move(&pd->unused_node, &finished);
+	}
+	sweep_delay = min_t(unsigned long, sweep_delay * 2, SLOWEST_SWEEP);
+	if (!list_empty(&unused))
+		queue_delayed_work(annex_iomem_wq, &sweep_work, sweep_delay);
+	mutex_unlock(&pds_lock);
+
+	list_for_each_entry_safe(pd, next, &finished, unused_node)
+		destroy(pd);
+}
+
+/* Call this when PDs are about to go, so that rmmod or a device's removal need not wait. */
+void annex_pds_sweep_soon(void)
+{
+	mutex_lock(&pds_lock);
+	if (!list_empty(&unused)) {
+		sweep_delay = 1;
+		mod_delayed_work(annex_iomem_wq, &sweep_work, sweep_delay);
+	}
+	mutex_unlock(&pds_lock);
+}
+
+static struct annex_pd *find(struct ib_pd *ibpd, struct annex_kernel_pd *kernel)
 {
 	struct annex_pd *pd;
 
-	mutex_lock(&pds_lock);
-	pd = find_or_create(ibpd, uverbs);
-	mutex_unlock(&pds_lock);
-	return pd;
+	hash_for_each_possible(pds, pd, node, (unsigned long)ibpd)
+		if (annex_pd_life_is_of(&pd->life, ibpd, kernel))
+			return pd;
+	return NULL;
 }
 
-struct annex_pd *annex_pd_get(struct ib_device *ibdev, struct file *uverbs, u32 handle, u32 pdn)
+/* A group keeps its PD until its regions are destroyed, or the device has gone. */
+static struct ib_pd *pin(struct ib_device *ibdev, const struct annex_pd_name *name)
 {
-	struct ib_pd *ibpd = annex_pin_user_pd(ibdev, uverbs, handle, pdn);
+	struct ib_pd *ibpd;
 
-	return IS_ERR(ibpd) ? ERR_CAST(ibpd) : get_pinned(ibpd, uverbs);
-}
+	if (!name->kernel)
+		return annex_pin_user_pd(ibdev, name->uverbs, name->handle, name->pdn);
 
-/* Its owner keeps it until its regions are destroyed, or the device has gone. */
-struct annex_pd *annex_pd_get_kernel(struct ib_device *ibdev, struct annex_kernel_pd *kernel)
-{
-	struct ib_pd *ibpd = READ_ONCE(kernel->ibpd);
-
+	ibpd = READ_ONCE(name->kernel->ibpd);
 	if (!ibpd || ibpd->device != ibdev)
 		return ERR_PTR(-ENODEV);
 	annex_pin_pd(ibpd);
-	return get_pinned(ibpd, NULL);
+	return ibpd;
 }
 
-static void completion_arrived(struct ib_cq *cq, void *context)
+/*
+ * Returns the entry of the PD that @name names, with the PD pinned until
+ * annex_pd_put(). The caller has entered @ibdev. A new entry is charged to
+ * @account. Fails with -ENOENT, -ENODEV, -EDQUOT or -ENOMEM.
+ */
+struct annex_pd *annex_pd_get(struct ib_device *ibdev, const struct annex_pd_name *name,
+			      const struct annex_private_qp_ops *ops, struct annex_account *account)
 {
-	struct annex_pd *pd = context;
+	struct ib_pd *ibpd = pin(ibdev, name);
+	struct annex_pd *pd;
 
-	wake_up(&pd->completion_wait);
-}
-
-static struct ib_qp *create_qp(struct ib_pd *ibpd, struct ib_cq *cq)
-{
-	struct ib_qp_init_attr attr = {
-		.qp_type = IB_QPT_RC,
-		.send_cq = cq,
-		.recv_cq = cq,
-		.sq_sig_type = IB_SIGNAL_ALL_WR,
-		.cap = { .max_send_wr = 2, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1 },
-	};
-
-	return ib_create_qp(ibpd, &attr);
-}
-
-static int open_qp(struct annex_pd *pd)
-{
-	struct ib_cq_init_attr attr = { .cqe = 4 };
-	int ret = -ENOMEM;
-
-	pd->cq = ib_create_cq(pd->ibpd->device, completion_arrived, NULL, pd, &attr);
-	if (IS_ERR(pd->cq))
-		return ret;
-
-	pd->qp = create_qp(pd->ibpd, pd->cq);
-	if (IS_ERR(pd->qp))
-		goto err_destroy_cq;
-
-	ret = pd->driver->connect(pd);
-	if (ret)
-		goto err_destroy_qp;
-
-	pd->qp_proven = false;
-	pd->qp_broken = false;
-	return 0;
-
-err_destroy_qp:
-	ib_destroy_qp(pd->qp);
-err_destroy_cq:
-	pd->qp = NULL;
-	ib_destroy_cq(pd->cq);
-	return ret;
-}
-
-static void close_qp(struct annex_pd *pd)
-{
-	if (!pd->qp)
-		return;
-
-	if (pd->driver->disconnect)
-		pd->driver->disconnect(pd);
-	ib_destroy_qp(pd->qp);
-	annex_await_cq_handler(pd->cq);
-	ib_destroy_cq(pd->cq);
-	pd->qp = NULL;
-}
-
-void annex_pd_put(struct annex_pd *pd)
-{
-	bool last;
+	if (IS_ERR(ibpd))
+		return ERR_CAST(ibpd);
 
 	mutex_lock(&pds_lock);
-	last = !--pd->users;
-	if (last)
-		hash_del(&pd->node);
-	mutex_unlock(&pds_lock);
-	if (!last)
-		return;
-
-	close_qp(pd);
-	annex_unpin_pd(pd->ibpd);
-	if (pd->uverbs)
-		fput(pd->uverbs);
-	mutex_destroy(&pd->qp_lock);
-	kfree(pd);
-}
-
-/* Does all the allocation, so that annex_pd_register() needs none. */
-int annex_pd_lock_qp(struct annex_pd *pd)
-{
-	int ret;
-
-	if (mutex_lock_killable(&pd->qp_lock))
-		return -EINTR;
-	ret = pd->qp ? 0 : open_qp(pd);
-	if (ret)
-		mutex_unlock(&pd->qp_lock);
-	return ret;
-}
-
-/* After this the driver is done with the MR's work request, even one that timed out. */
-void annex_pd_unlock_qp(struct annex_pd *pd)
-{
-	if (pd->qp_broken)
-		close_qp(pd);
-	mutex_unlock(&pd->qp_lock);
-}
-
-static bool poll_completion(struct ib_cq *cq, struct ib_wc *wc)
-{
-	ib_req_notify_cq(cq, IB_CQ_NEXT_COMP);
-	return ib_poll_cq(cq, 1, wc) == 1;
-}
-
-int annex_pd_register(struct annex_pd *pd, struct ib_mr *mr, int access)
-{
-	struct ib_reg_wr reg = {
-		.wr = { .opcode = IB_WR_REG_MR, .send_flags = IB_SEND_SIGNALED },
-		.mr = mr,
-		.key = mr->rkey,
-		.access = access,
-	};
-	const struct ib_send_wr *bad;
-	struct ib_wc wc;
-
-	lockdep_assert_held(&pd->qp_lock);
-	if (!ib_post_send(pd->qp, &reg.wr, &bad) &&
-	    wait_event_timeout(pd->completion_wait, poll_completion(pd->cq, &wc),
-			       pd->driver->completion_timeout) &&
-	    wc.status == IB_WC_SUCCESS) {
-		pd->qp_proven = true;
-		return 0;
+	pd = find(ibpd, name->kernel);
+	if (!pd)
+		pd = create(ibpd, name->kernel, ops, account);
+	if (!IS_ERR(pd)) {
+		/* The first user gives the entry a pin of its own, and the file that a pin needs. */
+		if (!pd->users) {
+			annex_pin_pd(ibpd);
+			pd->uverbs = name->kernel ? NULL : get_file(name->uverbs);
+			list_del_init(&pd->unused_node);
+		}
+		pd->users++;
 	}
+	mutex_unlock(&pds_lock);
 
-	/* A QP that once worked may have been reset from outside: try a new one. */
-	pd->qp_broken = true;
-	return pd->qp_proven ? -EAGAIN : -EIO;
+	annex_unpin_pd(ibpd);
+	return pd;
+}
+
+/* The caller has returned its MR to the pool. */
+void annex_pd_put(struct annex_pd *pd)
+{
+	struct file *uverbs = NULL;
+
+	mutex_lock(&pds_lock);
+	pd->users--;
+	if (!pd->users) {
+		annex_unpin_pd(pd->ibpd);
+		swap(uverbs, pd->uverbs);
+		pd->unused_since = jiffies;
+		list_add_tail(&pd->unused_node, &unused);
+		queue_delayed_work(annex_iomem_wq, &sweep_work, sweep_delay);
+	}
+	mutex_unlock(&pds_lock);
+
+	if (uverbs)
+		fput(uverbs);
+}
+
+/* No entry is left, since each holds the module. */
+void annex_pds_exit(void)
+{
+	cancel_delayed_work_sync(&sweep_work);
 }

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* rxe: deregistration waits for every user of the MR, so it is the fence. */
-#include <linux/slab.h>
+/*
+ * rxe: its MRs live in the home PD, and are lent to the caller's PD while their
+ * region is live. The fence invalidates the MR, takes it home, and waits for the
+ * copies that had found it before. It does not free the MR: mr_pool.c says why.
+ */
 #include <rdma/ib_cache.h>
 
+#include "compat/ib_private.h"
 #include "iomem/softmr.h"
 
 #define PORT 1
-/* rxe keeps a table of 16 bytes a page in one kmalloc, and WARNs if that is too large. */
-#define MAX_PAGES (KMALLOC_MAX_SIZE / 16)
 
 static const struct ib_gid_attr *any_gid(struct ib_device *ibdev)
 {
@@ -26,13 +28,13 @@ static int move_to(struct ib_qp *qp, struct ib_qp_attr *attr, enum ib_qp_state s
 }
 
 /* Registration sends no packet, so the QP needs no peer. It has a null one and grants nothing. */
-static int rxe_connect(struct annex_pd *pd)
+static int rxe_connect(struct ib_qp *qp, void **connection)
 {
-	const struct ib_gid_attr *gid = any_gid(pd->ibpd->device);
+	const struct ib_gid_attr *gid = any_gid(qp->device);
 	struct ib_qp_attr attr = {
 		.port_num = PORT,
 		.path_mtu = IB_MTU_256,
-		.dest_qp_num = pd->qp->qp_num,
+		.dest_qp_num = qp->qp_num,
 		.ah_attr.type = RDMA_AH_ATTR_TYPE_ROCE,
 	};
 	union ib_gid nobody = {};
@@ -44,33 +46,70 @@ static int rxe_connect(struct annex_pd *pd)
 	rdma_ah_set_port_num(&attr.ah_attr, PORT);
 	rdma_move_grh_sgid_attr(&attr.ah_attr, &nobody, 0, 1, 0, gid);
 
-	ret = move_to(pd->qp, &attr, IB_QPS_INIT,
-		      IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_ACCESS_FLAGS);
+	ret = move_to(qp, &attr, IB_QPS_INIT, IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_ACCESS_FLAGS);
 	if (!ret)
-		ret = move_to(pd->qp, &attr, IB_QPS_RTR,
+		ret = move_to(qp, &attr, IB_QPS_RTR,
 			      IB_QP_AV | IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN |
 				      IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER);
 	if (!ret)
-		ret = move_to(pd->qp, &attr, IB_QPS_RTS,
+		ret = move_to(qp, &attr, IB_QPS_RTS,
 			      IB_QP_TIMEOUT | IB_QP_RETRY_CNT | IB_QP_RNR_RETRY | IB_QP_SQ_PSN |
 				      IB_QP_MAX_QP_RD_ATOMIC);
 	rdma_destroy_ah_attr(&attr.ah_attr);
 	return ret && ret != -ENOMEM ? -ENETDOWN : ret;
 }
 
+static int rxe_get_mr(struct annex_soft_mr *soft)
+{
+	unsigned long nr_pages = annex_range_span(&soft->region.range) >> PAGE_SHIFT;
+
+	soft->pooled = annex_mr_pool_take(&soft->pd->pool, nr_pages, soft->region.file->account);
+	if (IS_ERR(soft->pooled))
+		return PTR_ERR(soft->pooled);
+	soft->mr = soft->pooled->mr;
+	return 0;
+}
+
+static void rxe_put_mr(struct annex_soft_mr *soft)
+{
+	annex_mr_pool_return(&soft->pd->pool, soft->pooled);
+}
+
+static int rxe_expose(struct annex_soft_mr *soft)
+{
+	u32 key = ib_inc_rkey(soft->mr->rkey);
+	int ret;
+
+	ret = annex_private_qp_register(&soft->pd->qp, soft->mr, key, soft->region.range.access);
+	if (ret)
+		return ret;
+	ib_update_fast_reg_key(soft->mr, key);
+	annex_rxe_mr_lend(soft->mr, soft->pd->ibpd);
+	return 0;
+}
+
 static void rxe_fence(struct annex_soft_mr *soft)
 {
-	/* It fails only for an MR with windows, and we grant none. */
+	struct annex_pd *pd = soft->pd;
+
+	annex_rxe_mr_lend(soft->mr, pd->home->ibpd);
+	if (!annex_private_qp_invalidate(&pd->qp, soft->mr) && annex_await_rxe_copies())
+		return;
+
+	/* Freeing the MR also waits for its users, and access has to end at any price. */
 	WARN_ON_ONCE(ib_dereg_mr(soft->mr));
+	soft->pooled->mr = NULL;
 }
 
 const struct annex_soft_driver annex_rxe_driver = {
 	.caps = IB_ANNEX_CAP_FENCED | IB_ANNEX_CAP_ATOMIC | IB_ANNEX_CAP_IOVA,
-	.max_length = (u64)MAX_PAGES << PAGE_SHIFT,
-	.max_runs = MAX_PAGES,
-	.sized_in_pages = true,
+	.max_length = (u64)ANNEX_RXE_MAX_PAGES << PAGE_SHIFT,
+	.max_runs = ANNEX_RXE_MAX_PAGES,
+	.qp.connect = rxe_connect,
 	/* Giving up would let the MR become valid with nobody to fence it. */
-	.completion_timeout = MAX_SCHEDULE_TIMEOUT,
-	.connect = rxe_connect,
+	.qp.completion_timeout = MAX_SCHEDULE_TIMEOUT,
+	.get_mr = rxe_get_mr,
+	.put_mr = rxe_put_mr,
+	.expose = rxe_expose,
 	.fence = rxe_fence,
 };

@@ -5,6 +5,7 @@
  */
 #include <linux/delay.h>
 #include <linux/scatterlist.h>
+#include <linux/sizes.h>
 
 #include "iomem/loopback.h"
 #include "iomem/softmr.h"
@@ -33,9 +34,35 @@ static unsigned long ram_page_refs(const struct annex_range *range)
 	return refs;
 }
 
-static void siw_prepare(struct annex_soft_mr *soft)
+/* An upper bound on what siw allocates for an MR: 24 bytes a run, rounded up. */
+static u64 size_of_mr(const struct annex_soft_mr *soft)
 {
+	return SZ_1K + 48 * soft->region.range.nr_runs;
+}
+
+static int siw_get_mr(struct annex_soft_mr *soft)
+{
+	struct annex_account *account = soft->region.file->account;
+	int ret;
+
+	ret = annex_charge(account, ANNEX_KERNEL_BYTES, size_of_mr(soft));
+	if (ret)
+		return ret;
+
+	soft->mr = ib_alloc_mr(soft->pd->ibpd, IB_MR_TYPE_MEM_REG, soft->region.range.nr_runs);
+	if (IS_ERR(soft->mr)) {
+		annex_uncharge(account, ANNEX_KERNEL_BYTES, size_of_mr(soft));
+		return -ENOMEM;
+	}
 	soft->idle_page_refs = ram_page_refs(&soft->region.range);
+	return 0;
+}
+
+static int siw_expose(struct annex_soft_mr *soft)
+{
+	soft->was_posted = true;
+	return annex_private_qp_register(&soft->pd->qp, soft->mr, soft->mr->rkey,
+					 soft->region.range.access);
 }
 
 /* A transfer in progress looks up each page anew, and fails past the table's end. */
@@ -56,6 +83,14 @@ static void siw_fence(struct annex_soft_mr *soft)
 
 	shrink_to_one_byte(soft);
 	WARN_ON_ONCE(ib_dereg_mr(soft->mr));
+	soft->mr = NULL;
+
+	/*
+	 * An owner who deregisters a BAR still has it mapped, and the pages that were
+	 * made for it stay. siw does not wait for ordinary memory either.
+	 */
+	if (!soft->region.revocation && !has_ram(&soft->region.range))
+		return;
 
 	/*
 	 * Data is placed from softirq. Nothing waits for siw's sending thread, but
@@ -72,13 +107,26 @@ static void siw_fence(struct annex_soft_mr *soft)
 		usleep_range(500, 1000);
 }
 
+static void siw_put_mr(struct annex_soft_mr *soft)
+{
+	/* A registration that seemed to fail may have made the MR valid for a while. */
+	if (soft->mr && soft->was_posted)
+		siw_fence(soft);
+	if (soft->mr)
+		WARN_ON_ONCE(ib_dereg_mr(soft->mr));
+	annex_uncharge(soft->region.file->account, ANNEX_KERNEL_BYTES, size_of_mr(soft));
+}
+
 const struct annex_soft_driver annex_siw_driver = {
 	/* siw holds the length of a run in an int. */
 	.max_length = INT_MAX & PAGE_MASK,
 	.max_runs = MAX_RUNS,
-	.completion_timeout = 30 * HZ,
-	.connect = annex_loopback_connect,
-	.disconnect = annex_loopback_disconnect,
-	.prepare = siw_prepare,
+	.qp.connect = annex_loopback_connect,
+	.qp.disconnect = annex_loopback_disconnect,
+	.qp.made_in_callers_pd = true,
+	.qp.completion_timeout = 30 * HZ,
+	.get_mr = siw_get_mr,
+	.put_mr = siw_put_mr,
+	.expose = siw_expose,
 	.fence = siw_fence,
 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * The back end for rxe and siw: a fast-registration MR that the module owns,
- * inside the caller's PD, so that its keys work on the caller's QPs.
+ * and whose keys work in the caller's PD, and so on the caller's QPs.
  */
 #include <linux/file.h>
 #include <linux/scatterlist.h>
@@ -101,67 +101,45 @@ static int map_runs(struct ib_mr *mr, const struct annex_range *range)
 	return ret == range->nr_runs && mr->length == range->length ? 0 : -EIO;
 }
 
-static int build_mr(struct annex_soft_mr *soft)
-{
-	const struct annex_range *range = &soft->region.range;
-	u32 entries = range->nr_runs;
-	struct ib_mr *mr;
-	int ret;
-
-	if (soft->driver->sized_in_pages)
-		entries = annex_range_span(range) >> PAGE_SHIFT;
-
-	/* Each driver has its own errno for "no more MRs". */
-	mr = ib_alloc_mr(soft->pd->ibpd, IB_MR_TYPE_MEM_REG, entries);
-	if (IS_ERR(mr))
-		return -ENOMEM;
-
-	ret = map_runs(mr, range);
-	if (ret) {
-		ib_dereg_mr(mr);
-		return ret;
-	}
-	mr->iova = soft->request->iova;
-	soft->request->out_lkey = mr->lkey;
-	soft->request->out_rkey = mr->rkey;
-	soft->mr = mr;
-	if (soft->driver->prepare)
-		soft->driver->prepare(soft);
-	return 0;
-}
-
 static int expose(struct annex_region *region)
 {
 	struct annex_soft_mr *soft = to_soft(region);
+	int ret = soft->driver->expose(soft);
 
-	return annex_pd_register(soft->pd, soft->mr, region->range.access);
+	if (ret)
+		return ret;
+	soft->request->out_lkey = soft->mr->lkey;
+	soft->request->out_rkey = soft->mr->rkey;
+	return 0;
 }
 
 static int commit(struct annex_soft_mr *soft, struct annex_device *device)
 {
+	struct annex_pd *pd = soft->pd;
 	int ret;
 
-	ret = annex_pd_lock_qp(soft->pd);
+	ret = map_runs(soft->mr, &soft->region.range);
+	if (ret)
+		return ret;
+	soft->mr->iova = soft->request->iova;
+
+	ret = annex_private_qp_lock(&pd->qp, pd->ibpd);
 	if (ret)
 		return ret;
 	if (!(soft->driver->caps & IB_ANNEX_CAP_FENCED))
-		ret = annex_pagemaps_outlast(&soft->pagemaps, soft->pd->ibpd, soft->kernel_pd);
+		ret = annex_pagemaps_outlast(&soft->pagemaps, pd->ibpd, soft->pd_name.kernel);
 	if (!ret)
 		ret = annex_region_commit(&soft->region, device, expose);
-	annex_pd_unlock_qp(soft->pd);
+	annex_private_qp_unlock(&pd->qp);
 	return ret;
 }
 
 static int bind_on(struct annex_soft_mr *soft, struct annex_device *device)
 {
-	struct ib_annex_reg_mr *request = soft->request;
 	int ret;
 
-	if (soft->kernel_pd)
-		soft->pd = annex_pd_get_kernel(device->ibdev, soft->kernel_pd);
-	else
-		soft->pd =
-			annex_pd_get(device->ibdev, soft->uverbs, request->pd_handle, request->pdn);
+	soft->pd = annex_pd_get(device->ibdev, &soft->pd_name, &soft->driver->qp,
+				soft->region.file->account);
 	if (IS_ERR(soft->pd))
 		return PTR_ERR(soft->pd);
 
@@ -171,16 +149,16 @@ static int bind_on(struct annex_soft_mr *soft, struct annex_device *device)
 	ret = get_pages(soft);
 	if (ret)
 		goto err_uncharge;
-	ret = build_mr(soft);
+	ret = soft->driver->get_mr(soft);
 	if (ret)
 		goto err_put_pages;
 	ret = commit(soft, device);
 	if (ret)
-		goto err_dereg;
+		goto err_put_mr;
 	return 0;
 
-err_dereg:
-	soft->driver->fence(soft);
+err_put_mr:
+	soft->driver->put_mr(soft);
 err_put_pages:
 	annex_pagemaps_put(&soft->pagemaps);
 err_uncharge:
@@ -217,8 +195,12 @@ static void soft_unbind(struct annex_region *region)
 {
 	struct annex_soft_mr *soft = to_soft(region);
 
+	soft->driver->put_mr(soft);
 	uncharge(soft);
 	annex_pd_put(soft->pd);
+	/* An owner who deregisters, and still has the mapping, may well register it again. */
+	if (!region->revocation && region->notifier.mm == current->mm)
+		annex_pagemaps_keep(&soft->pagemaps, region->file, region->range.addr);
 	annex_pagemaps_put(&soft->pagemaps);
 }
 
@@ -246,10 +228,10 @@ static int check_iova(const struct annex_soft_driver *driver, const struct ib_an
 /* The library tries PD numbers in turn, so a wrong one has to fail before the walk. */
 static int check_users_pd(struct annex_soft_mr *soft, struct ib_device *ibdev)
 {
-	struct ib_annex_reg_mr *request = soft->request;
+	const struct annex_pd_name *name = &soft->pd_name;
 	struct ib_pd *pd;
 
-	pd = annex_pin_user_pd(ibdev, soft->uverbs, request->pd_handle, request->pdn);
+	pd = annex_pin_user_pd(ibdev, name->uverbs, name->handle, name->pdn);
 	if (IS_ERR(pd))
 		return PTR_ERR(pd);
 	annex_unpin_pd(pd);
@@ -268,7 +250,7 @@ static int check_pd(struct annex_soft_mr *soft)
 	soft->driver = annex_soft_driver_of(device->ibdev);
 	if (!soft->driver)
 		ret = -EOPNOTSUPP;
-	else if (!soft->kernel_pd)
+	else if (!soft->pd_name.kernel)
 		ret = check_users_pd(soft, device->ibdev);
 	annex_device_leave(device);
 	return ret;
@@ -322,7 +304,7 @@ struct annex_region *annex_reg_kernel_mr(struct annex_kernel_mr *mr)
 	if (!soft)
 		return ERR_PTR(-ENOMEM);
 
-	soft->kernel_pd = mr->pd;
+	soft->pd_name.kernel = mr->pd;
 	soft->region.revoked = mr->revoked;
 	soft->region.owner = mr->owner;
 	ret = check_request(soft, mr->file) ?: annex_region_start(&soft->region);
@@ -342,7 +324,9 @@ static int reg_mr(struct annex_call *call, struct file *uverbs)
 	if (!soft)
 		return -ENOMEM;
 
-	soft->uverbs = uverbs;
+	soft->pd_name.uverbs = uverbs;
+	soft->pd_name.handle = soft->request->pd_handle;
+	soft->pd_name.pdn = soft->request->pdn;
 	ret = check_request(soft, call->context) ?: annex_region_start(&soft->region);
 	if (!ret) {
 		soft->request->out_region_id = soft->region.id;

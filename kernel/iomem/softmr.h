@@ -13,13 +13,16 @@ struct annex_soft_mr {
 	const struct annex_soft_driver *driver;
 	/* Valid only during the ioctl. */
 	struct ib_annex_reg_mr *request;
-	struct file *uverbs;
-	struct annex_kernel_pd *kernel_pd;
+	struct annex_pd_name pd_name;
 
 	struct annex_pd *pd;
 	struct rdma_cgroup *cgroup;
 	struct annex_pagemap_set pagemaps;
 	struct ib_mr *mr;
+	/* For rxe: where the MR came from. */
+	struct annex_pooled_mr *pooled;
+	/* For siw: whether its registration was ever posted. */
+	bool was_posted;
 	/* For siw: how many references the RAM pages have when it holds none. */
 	unsigned long idle_page_refs;
 };
@@ -29,16 +32,13 @@ struct annex_soft_driver {
 	u64 caps;
 	u64 max_length;
 	u32 max_runs;
-	/* Whether ib_alloc_mr() counts pages, rather than runs. */
-	bool sized_in_pages;
-	long completion_timeout;
+	struct annex_private_qp_ops qp;
 
-	/* Bring pd->qp to RTS, and undo that. */
-	int (*connect)(struct annex_pd *pd);
-	void (*disconnect)(struct annex_pd *pd);
-	/* Optional: called before the MR can be used. */
-	void (*prepare)(struct annex_soft_mr *soft);
-	/* Deregisters soft->mr. */
+	/* Set soft->mr to an invalid MR with room for the runs, and undo that. */
+	int (*get_mr)(struct annex_soft_mr *soft);
+	void (*put_mr)(struct annex_soft_mr *soft);
+	/* Make its keys work in the caller's PD, and end that. Neither may enter reclaim. */
+	int (*expose)(struct annex_soft_mr *soft);
 	void (*fence)(struct annex_soft_mr *soft);
 };
 

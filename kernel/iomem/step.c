@@ -9,8 +9,17 @@
 #include "iomem/phys.h"
 #include "iomem/step.h"
 
-/* Bounds the time and memory that a small region can cost. */
-#define WINDOW SZ_1G
+/*
+ * A new pagemap may take in the aligned window around its run. Releasing one takes
+ * two RCU grace periods, so they should be few, but making one costs time and
+ * memory by its size. So the window starts at one step, and doubles as pages are made.
+ */
+static u64 window_after(u64 bytes_made)
+{
+	if (!bytes_made)
+		return ANNEX_STEP;
+	return 2 * rounddown_pow_of_two(min_t(u64, bytes_made, SZ_512M));
+}
 
 static bool one_owner(const struct annex_run *run, phys_addr_t start, phys_addr_t end)
 {
@@ -41,9 +50,14 @@ static bool may_hide_registers(const struct annex_run *run)
 	return run->cache != ANNEX_UNCACHED && run->bar && READ_ONCE(run->bar->pdev->dev.driver);
 }
 
+/*
+ * Fills in @steps for @run of @range, for a caller who has had pages made for
+ * @bytes_made so far. Returns 0, -ENXIO, -EPERM or -EBUSY.
+ */
 int annex_steps_plan(struct annex_steps *steps, const struct annex_range *range,
-		     const struct annex_run *run, bool trusted)
+		     const struct annex_run *run, bool trusted, u64 bytes_made)
 {
+	u64 window = window_after(bytes_made);
 	phys_addr_t mapped_start = annex_run_start(run), mapped_end = annex_run_end(run);
 	phys_addr_t start, end;
 
@@ -68,9 +82,9 @@ int annex_steps_plan(struct annex_steps *steps, const struct annex_range *range,
 		mapped_end = PFN_PHYS(range->mapping_pfn + range->mapping_pages);
 	}
 
-	start = clamp(round_up(mapped_start, ANNEX_STEP), round_down(steps->start, WINDOW),
+	start = clamp(round_up(mapped_start, ANNEX_STEP), round_down(steps->start, window),
 		      steps->start);
-	end = clamp(round_down(mapped_end, ANNEX_STEP), steps->end, round_up(steps->end, WINDOW));
+	end = clamp(round_down(mapped_end, ANNEX_STEP), steps->end, round_up(steps->end, window));
 	if (one_owner(run, start, end)) {
 		steps->wide_start = start;
 		steps->wide_end = end;

@@ -15,6 +15,6 @@ struct annex_steps {
 };
 
 int annex_steps_plan(struct annex_steps *steps, const struct annex_range *range,
-		     const struct annex_run *run, bool trusted);
+		     const struct annex_run *run, bool trusted, u64 bytes_made);
 
 #endif

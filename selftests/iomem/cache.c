@@ -102,4 +102,75 @@ CASE(cache, step_with_two_types_is_refused_without_flooding_the_log)
 	AWAIT(!register_error(&self->rig, plain.addr, PAGE, ACCESS_RW));
 }
 
+static bool has_pages(const char *bar)
+{
+	return *reserved_type(bar);
+}
+
+/* A mapping made on fault reserves no type, so only our pages can. */
+static struct memory leave_pages_behind(struct rig *rig)
+{
+	struct memory bar = map_bar_lazily("SPARE", 4 * MiB);
+
+	CHECK(!has_pages("SPARE"));
+	CHECK(!register_error(rig, bar.addr, PAGE, ACCESS_RW));
+	return bar;
+}
+
+/* siw's pages stay as long as its PD, so these are for rxe. */
+FIXTURE(kept)
+{
+	struct rig rig;
+};
+
+FIXTURE_SETUP(kept)
+{
+	rig_open(&self->rig, "RXE");
+	AWAIT(!has_pages("SPARE"));
+}
+
+FIXTURE_TEARDOWN(kept)
+{
+	rig_close(&self->rig);
+}
+
+CASE(kept, pages_wait_for_the_next_region_but_not_for_ever)
+{
+	struct memory bar = leave_pages_behind(&self->rig);
+
+	/* On a very slow machine they may have timed out, so look more than once. */
+	AWAIT(!register_error(&self->rig, bar.addr, PAGE, ACCESS_RW) && has_pages("SPARE"));
+	check_region(&self->rig, &bar, 100, 5000);
+	AWAIT(!has_pages("SPARE"));
+}
+
+CASE(kept, pages_go_when_a_driver_binds)
+{
+	bool after_binding;
+
+	leave_pages_behind(&self->rig);
+	bind_bar_driver("SPARE", true);
+	after_binding = has_pages("SPARE");
+	bind_bar_driver("SPARE", false);
+	restore_bar_device("SPARE");
+	EXPECT_FALSE(after_binding);
+}
+
+CASE(kept, pages_go_when_the_node_is_closed)
+{
+	leave_pages_behind(&self->rig);
+	ASSERT_EQ(0, close(ibx_revocation_fd()));
+	EXPECT_FALSE(has_pages("SPARE"));
+}
+
+CASE(kept, another_type_works_once_the_mapping_has_gone)
+{
+	struct memory bar = leave_pages_behind(&self->rig);
+
+	unmap(&bar);
+	bar = map_bar_as("SPARE", "_wc", 0, 4 * MiB, PROT_RW, MAP_SHARED);
+	EXPECT_STREQ("write-combining", reserved_type("SPARE"));
+	check_region(&self->rig, &bar, 100, 5000);
+}
+
 TEST_HARNESS_MAIN

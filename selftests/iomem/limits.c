@@ -7,7 +7,7 @@
 #include "selftests/rig/common/rig.h"
 
 static const char *const parameters[] = { "max_regions", "max_bytes", "max_pagemap_bytes",
-					  "max_events" };
+					  "max_kernel_bytes", "max_events" };
 
 FIXTURE(limits)
 {
@@ -87,6 +87,67 @@ CASE(limits, pages_made_for_one_user)
 	must_register(&self->rig, bar.addr, 4 * MiB, ACCESS_RW);
 	EXPECT_EQ(EDQUOT, error_in_child(bar.addr + 32 * MiB, NOBODY));
 	EXPECT_EQ(0, error_in_child(bar.addr + 32 * MiB, NOBODY - 1));
+}
+
+/* In KiB. It counts what the mm and the slabs have taken, and no caches. */
+static long memory_in_use(void)
+{
+	FILE *info = fopen("/proc/meminfo", "re");
+	long total = 0, available = 0;
+	char line[128];
+
+	CHECK(info);
+	while (fgets(line, sizeof(line), info))
+		if (sscanf(line, "MemTotal: %ld", &total) != 1 &&
+		    sscanf(line, "MemAvailable: %ld", &available) == 1)
+			break;
+	fclose(info);
+	return total - available;
+}
+
+/* Each of these regions takes a table of 1 MiB in rxe, and the first also 4 MiB of pages. */
+CASE(limits, kernel_memory_of_one_user)
+{
+	struct memory bar = map_bar("LARGE", 0, 256 * MiB);
+	long before = memory_in_use();
+	struct ibv_mr *mr, *last = NULL;
+	int count = 0;
+
+	set_parameter("max_kernel_bytes", 16 * MiB);
+	for (; count < 64; count++) {
+		mr = ibx_reg_mr(self->rig.pd, bar.addr, bar.size, ACCESS_RW);
+		if (!mr)
+			break;
+		last = mr;
+	}
+	EXPECT_EQ(EDQUOT, errno);
+	ASSERT_EQ(11, count);
+	EXPECT_GT(48 * 1024, memory_in_use() - before);
+	EXPECT_EQ(EDQUOT, error_in_child(map_bar("LARGE", GiB, 2 * MiB).addr, NOBODY));
+	EXPECT_EQ(0, error_in_child(self->buffer.addr, NOBODY - 1));
+
+	/* What a region leaves behind serves the next, however often. */
+	ASSERT_EQ(0, ibx_dereg_mr(last));
+	for (int i = 0; i < 20; i++)
+		ASSERT_EQ(0, register_error(&self->rig, bar.addr, bar.size, ACCESS_RW));
+}
+
+CASE(limits, kernel_memory_of_a_groups_queues)
+{
+	struct ibx_group *group = ibx_create_group(self->rig.context);
+	struct ibx_qp_init_attr deep = { .max_send_wr = 1000, .max_recv_wr = 1000, .max_sge = 1 };
+	int cq;
+
+	ASSERT_NE(NULL, group);
+	set_parameter("max_kernel_bytes", 4 * MiB);
+	cq = ibx_group_create_cq(group, 10000, 0);
+	ASSERT_LT(0, cq);
+	EXPECT_EQ(EDQUOT, ERROR_OF(ibx_group_create_cq(group, 10000, 0)));
+	deep.send_cq = cq;
+	deep.recv_cq = cq;
+	EXPECT_EQ(EDQUOT, ERROR_OF(ibx_group_create_qp(group, &deep, 0)));
+	ASSERT_EQ(0, ibx_group_destroy(group, cq));
+	EXPECT_LT(0, ibx_group_create_cq(group, 10000, 0));
 }
 
 CASE(limits, rdma_cgroup)

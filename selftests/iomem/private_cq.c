@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * The module registers regions through a CQ of its own, which goes with a PD's
- * last region. Before Linux 6.4, rxe calls that CQ's handler from a tasklet that
+ * The module registers regions through a CQ of its own, which goes soon
+ * after the PD. Before Linux 6.4, rxe calls that CQ's handler from a tasklet that
  * lies inside the CQ, and frees the CQ without waiting for it. Later kernels
  * wait, so only the older ones can fail this test.
  */
 #include <kselftest_harness.h>
 #include <sched.h>
+
+#include <rdma/ib_annex.h>
 
 #include "selftests/rig/common/rig.h"
 #include "selftests/rig/modules/ibx_hooks.h"
@@ -49,6 +51,14 @@ FIXTURE_TEARDOWN(private_cq)
 	close(self->hooks);
 }
 
+/* Closing a node makes the module look for ended PDs at once. Its own PD goes last. */
+static void end_pd(struct ibv_pd *pd)
+{
+	CHECK(!ibv_dealloc_pd(pd));
+	close(open(IB_ANNEX_NODE, O_RDWR));
+	AWAIT(shell("rdma resource show pd | grep -q ib_annex"));
+}
+
 static void use_a_new_pd(struct rig *rig, int hooks, void *page)
 {
 	struct ibv_mr *first;
@@ -61,7 +71,7 @@ static void use_a_new_pd(struct rig *rig, int hooks, void *page)
 	CHECK(!ioctl(hooks, HOOKS_DELAY_CQ_HANDLER, DELAY_MS));
 	CHECK(!register_error(rig, page, PAGE, ACCESS_RW));
 	CHECK(!ibx_dereg_mr(first));
-	CHECK(!ibv_dealloc_pd(rig->pd));
+	end_pd(rig->pd);
 }
 
 CASE(private_cq, is_not_destroyed_while_its_handler_runs)
@@ -100,7 +110,7 @@ CASE(private_cq, is_not_destroyed_while_a_second_run_is_due)
 		/* The second run will take this CPU, so the caller must be free to leave it. */
 		ASSERT_EQ(0, sched_setaffinity(0, sizeof(both), &both));
 		ASSERT_EQ(0, ibx_dereg_mr(first));
-		ASSERT_EQ(0, ibv_dealloc_pd(rig->pd));
+		end_pd(rig->pd);
 	}
 	EXPECT_EQ(0U, hooks_count(self->hooks).cqs_destroyed_early);
 }
