@@ -12,6 +12,11 @@
 struct slot {
 	struct ibv_mr *mr;
 	void *addr;
+	size_t length;
+	uint32_t region_id;
+	unsigned int generation;
+	/* The region exists, and ibx_scan_revocations() has not reported it. */
+	bool to_scan;
 	uint32_t serial;
 	uint32_t next_free;
 };
@@ -55,6 +60,22 @@ uint64_t cookie_create(struct ibv_mr *mr)
 	return cookie;
 }
 
+/* Records @registration's region, and makes its cookie name @mr as that is now. */
+void cookie_assign(const struct registration *registration, struct ibv_mr *mr)
+{
+	struct slot *slot;
+
+	library_lock();
+	slot = &slots[(uint32_t)registration->cookie];
+	slot->mr = mr;
+	slot->addr = mr->addr;
+	slot->length = mr->length;
+	slot->region_id = registration->region_id;
+	slot->generation = registration->generation;
+	slot->to_scan = true;
+	library_unlock();
+}
+
 /*
  * Fills in the MR and the address of @notice, whose MR must be NULL on entry. Returns
  * false if @cookie has been destroyed.
@@ -84,9 +105,59 @@ void cookie_destroy(uint64_t cookie)
 
 	library_lock();
 	slots[index].mr = NULL;
+	slots[index].to_scan = false;
 	/* A serial number is never 0, and never reaches the bit of COOKIE_IS_ADDRESS. */
 	slots[index].serial = slots[index].serial % INT32_MAX + 1;
 	slots[index].next_free = first_free;
 	first_free = index;
 	library_unlock();
+}
+
+static bool copy_slot(uint32_t index, struct slot *copy)
+{
+	bool exists;
+
+	library_lock();
+	exists = index < slot_count;
+	if (exists)
+		*copy = slots[index];
+	library_unlock();
+	return exists;
+}
+
+/* Returns false if the MR has gone meanwhile, or another thread has reported it. */
+static bool claim_report(uint32_t index, uint32_t serial)
+{
+	bool claimed;
+
+	library_lock();
+	claimed = slots[index].serial == serial && slots[index].to_scan;
+	if (claimed)
+		slots[index].to_scan = false;
+	library_unlock();
+	return claimed;
+}
+
+int ibx_scan_revocations(void (*report)(void *addr, size_t length,
+					enum ibx_revocation_reason reason, void *data),
+			 void *data)
+{
+	struct slot slot;
+	int reported = 0;
+
+	if (!report)
+		return fail(EINVAL);
+
+	for (uint32_t index = 0; copy_slot(index, &slot); index++) {
+		int reason;
+
+		if (!slot.to_scan)
+			continue;
+		reason = region_revocation(slot.region_id, slot.generation);
+		if (reason > IBX_LIVE && claim_report(index, slot.serial)) {
+			report(slot.addr, slot.length, reason, data);
+			reported++;
+		}
+	}
+	return reported;
 }

@@ -8,6 +8,7 @@ static int export_range(struct ib_annex_reg_mr *request)
 {
 	struct ib_annex_export_dmabuf args = {
 		.size = sizeof(args),
+		.flags = request->flags,
 		.addr = request->addr,
 		.length = request->length,
 		.user_data = request->user_data,
@@ -15,7 +16,7 @@ static int export_range(struct ib_annex_reg_mr *request)
 		.device_index = request->device_index,
 	};
 
-	if (node_ioctl(IB_ANNEX_EXPORT_DMABUF, &args))
+	if (region_create(IB_ANNEX_EXPORT_DMABUF, &args, &args.flags))
 		return -1;
 	request->out_region_id = args.out_region_id;
 	return args.out_fd;

@@ -1,44 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Tells I/O memory from ordinary memory. */
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <stdatomic.h>
 
 #include "iomem.h"
 
-/* Slow, but needs no module. It only decides which error the caller gets. */
-static bool has_pfnmap(const void *addr, size_t length)
+/* The I/O mapping that was probed last. It is only a guess, so a torn pair does no harm. */
+static atomic_uintptr_t last_start, last_end;
+
+/* Whether the range was I/O memory at the last look. It may have been replaced since. */
+bool range_was_io(const void *addr, size_t length)
 {
-	uintptr_t first = (uintptr_t)addr, start, end;
-	FILE *smaps = fopen("/proc/self/smaps", "re");
-	bool overlaps = false, found = false;
-	size_t capacity = 0;
-	char *line = NULL;
+	uintptr_t first = (uintptr_t)addr, end = last_end;
 
-	if (!smaps)
-		return false;
-
-	while (!found && getline(&line, &capacity, smaps) > 0) {
-		if (sscanf(line, "%" SCNxPTR "-%" SCNxPTR, &start, &end) == 2)
-			overlaps = first < end && start < first + length;
-		else if (overlaps && !strncmp(line, "VmFlags:", 8))
-			found = strstr(line, " pf ");
-	}
-	free(line);
-	fclose(smaps);
-	return found;
-}
-
-/* The kernel refuses to populate what it would refuse to pin. */
-static bool starts_in_pfnmap(const void *addr, size_t length)
-{
-	uintptr_t page = (uintptr_t)addr & -(uintptr_t)sysconf(_SC_PAGESIZE);
-
-	return madvise((void *)page, 1, MADV_POPULATE_READ) && errno == EINVAL &&
-	       has_pfnmap(addr, length);
+	return first >= last_start && first < end && length <= end - first;
 }
 
 /*
@@ -49,13 +23,21 @@ int range_probe(const void *addr, size_t length, struct ib_annex_probe_range *pr
 {
 	int error;
 
+	if (range_was_io(addr, length))
+		last_end = 0;
+
 	*probe = (struct ib_annex_probe_range){
 		.size = sizeof(*probe),
 		.addr = (uintptr_t)addr,
 		.length = length,
 	};
-	if (!node_ioctl(IB_ANNEX_PROBE_RANGE, probe))
+	if (!node_ioctl(IB_ANNEX_PROBE_RANGE, probe)) {
+		if (probe->out_content == IB_ANNEX_RANGE_IO) {
+			last_start = probe->out_map_start;
+			last_end = probe->out_map_end;
+		}
 		return 0;
+	}
 
 	error = errno;
 	if (error == EINVAL || error == EOVERFLOW || error == EFAULT ||

@@ -75,7 +75,7 @@ static int try_each(struct ib_annex_reg_mr *request, struct pd_list *list)
 
 	while (ret && errno == ENOENT && list->count) {
 		request->pdn = list->numbers[--list->count];
-		ret = node_ioctl(IB_ANNEX_REG_MR, request);
+		ret = region_create(IB_ANNEX_REG_MR, request, &request->flags);
 	}
 	return ret;
 }
@@ -102,7 +102,7 @@ int softmr_register(struct ibv_pd *pd, struct ib_annex_reg_mr *request)
 	request->uverbs_fd = pd->context->cmd_fd;
 	request->pd_handle = pd->handle;
 	request->pdn = *hint;
-	ret = node_ioctl(IB_ANNEX_REG_MR, request);
+	ret = region_create(IB_ANNEX_REG_MR, request, &request->flags);
 	if (ret && errno == ENOENT)
 		ret = search(request);
 	*hint = request->pdn;

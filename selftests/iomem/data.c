@@ -246,8 +246,8 @@ CASE(data, chosen_iova)
 CASE(data, atomics_follow_the_capability)
 {
 	struct memory bar = map_bar("LARGE", 0, 2 * MiB);
-	struct ibv_mr *mr =
-		ibx_reg_mr(self->rig.pd, bar.addr, PAGE, ACCESS_RW | IBV_ACCESS_REMOTE_ATOMIC);
+	struct ibv_mr *mr = ibx_reg_io_mr(self->rig.pd, bar.addr, PAGE, (uintptr_t)bar.addr,
+					  ACCESS_RW | IBV_ACCESS_REMOTE_ATOMIC);
 	int error = errno;
 	struct ibx_device_attr attr;
 	uint64_t value = 41;

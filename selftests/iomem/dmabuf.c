@@ -354,9 +354,10 @@ CASE(export, bad_requests)
 	struct rig *rig = &self->engine.rig;
 	int log = log_watch(), child;
 
-	EXPECT_EQ(EOPNOTSUPP,
-		  register_error(rig, addr, PAGE, ACCESS_RW | IBV_ACCESS_REMOTE_ATOMIC));
-	EXPECT_EQ(EOPNOTSUPP, register_error(rig, addr, PAGE, ACCESS_RW | IBV_ACCESS_MW_BIND));
+	EXPECT_EQ(EOPNOTSUPP, NULL_ERROR_OF(ibx_reg_io_mr(rig->pd, addr, PAGE, (uintptr_t)addr,
+							  ACCESS_RW | IBV_ACCESS_REMOTE_ATOMIC)));
+	EXPECT_EQ(EOPNOTSUPP, NULL_ERROR_OF(ibx_reg_io_mr(rig->pd, addr, PAGE, (uintptr_t)addr,
+							  ACCESS_RW | IBV_ACCESS_MW_BIND)));
 	EXPECT_EQ(0, register_error(rig, addr, PAGE, ACCESS_RW | IBV_ACCESS_OPTIONAL_FIRST << 3));
 	EXPECT_EQ(NULL, ibx_reg_io_mr(rig->pd, addr, PAGE, 1, ACCESS_RW));
 	EXPECT_EQ(EINVAL, errno);

@@ -85,7 +85,9 @@ CASE(errors, unknown_or_unsafe_flags)
 {
 	EXPECT_REFUSED(EOPNOTSUPP, self->bar.addr, PAGE, 1 << 15);
 	EXPECT_REFUSED(EOPNOTSUPP, self->bar.addr, PAGE, 1U << 31);
-	EXPECT_REFUSED(EOPNOTSUPP, self->bar.addr, PAGE, ACCESS_RW | IBV_ACCESS_MW_BIND);
+	EXPECT_EQ(EOPNOTSUPP, NULL_ERROR_OF(ibx_reg_io_mr(self->rig.pd, self->bar.addr, PAGE,
+							  (uintptr_t)self->bar.addr,
+							  ACCESS_RW | IBV_ACCESS_MW_BIND)));
 	EXPECT_REFUSED(EOPNOTSUPP, self->bar.addr, PAGE, IBV_ACCESS_ZERO_BASED);
 	EXPECT_REFUSED(0, self->bar.addr, PAGE, ACCESS_RW | IBV_ACCESS_RELAXED_ORDERING);
 }

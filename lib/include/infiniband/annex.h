@@ -59,12 +59,27 @@ struct ibx_device_attr {
 /* Pass sizeof(*attr) as @size: the struct may grow. */
 int ibx_query(struct ibv_context *context, struct ibx_device_attr *attr, size_t size);
 
-/* ibv_reg_mr() for any pointer: I/O memory, or ordinary memory, but not a mix. */
+/*
+ * ibv_reg_mr() and ibv_reg_mr_iova() for any pointer: I/O memory, or ordinary memory, but
+ * not a mix. A right that I/O memory cannot have is left out, and only its use fails.
+ */
 struct ibv_mr *ibx_reg_mr(struct ibv_pd *pd, void *addr, size_t length, unsigned int access);
+struct ibv_mr *ibx_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+			       unsigned int access);
 
-/* For I/O memory only. @iova has the page offset of @addr. */
+/* ibv_reg_dmabuf_mr(), also where the driver has no dma-buf MRs: a mapping of @fd then serves. */
+struct ibv_mr *ibx_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova,
+				 int fd, unsigned int access);
+
+/* For I/O memory only, with exactly the rights in @access. @iova has the page offset of @addr. */
 struct ibv_mr *ibx_reg_io_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 			     unsigned int access);
+
+/*
+ * Ends @mr's registration, and moves @replacement's into its place. @replacement may not
+ * be used again, and @mr then needs ibx_dereg_mr(). A failure leaves both as they were.
+ */
+int ibx_replace_mr(struct ibv_mr *mr, struct ibv_mr *replacement);
 
 /* Takes any MR, and works after a revocation. */
 int ibx_dereg_mr(struct ibv_mr *mr);
@@ -78,7 +93,7 @@ int ibx_export_dmabuf(void *addr, size_t length, unsigned int access);
 /* 1 if some of the range is I/O memory, else 0. It touches no I/O memory. */
 int ibx_is_io_memory(const void *addr, size_t length);
 
-/* 1 if @mr is over I/O memory, and so needs ibx_dereg_mr(); else 0. */
+/* 1 if @mr is the library's, as one over I/O memory is, and so needs ibx_dereg_mr(); else 0. */
 int ibx_is_io_mr(const struct ibv_mr *mr);
 
 enum ibx_revocation_reason {
@@ -107,6 +122,14 @@ int ibx_revocation_fd(void);
  * MRs that were deregistered in the meantime are skipped.
  */
 int ibx_get_revocation(struct ibx_revocation *notice);
+
+/*
+ * Calls @report for each revoked MR that no earlier scan has reported, and returns how many
+ * those were. It takes no notices.
+ */
+int ibx_scan_revocations(void (*report)(void *addr, size_t length,
+					enum ibx_revocation_reason reason, void *data),
+			 void *data);
 
 const char *ibx_revocation_str(enum ibx_revocation_reason reason);
 

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* What the preload library has to know of I/O memory before it loads libibannex. */
+#ifndef IBX_PFNMAP_H
+#define IBX_PFNMAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The handle of our MRs. uverbs never gives it out, so stock calls on them fail in the kernel. */
+#define NO_HANDLE UINT32_MAX
+
+bool may_be_pfnmap(const void *addr);
+bool starts_in_pfnmap(const void *addr, size_t length);
+
+#endif
