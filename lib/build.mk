@@ -12,9 +12,11 @@ $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.1
 
 PRELOAD := $(BUILD)/lib/libibannex-preload.so
 
-$(PRELOAD): $(call objects,lib/preload/*.c) lib/preload/preload.map $(LIBANNEX)
-	$(LINK) -shared -Wl,-z,defs,--version-script=lib/preload/preload.map \
-		-L$(@D) -libannex $(call runpath,) -ldl
+# It needs only libc, and loads libibannex when a program meets I/O memory.
+$(PRELOAD): $(call objects,lib/preload/*.c lib/iomem/pfnmap.c) lib/preload/preload.map
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-z,defs,-z,nodelete,--version-script=lib/preload/preload.map \
+		$(call runpath,) -ldl
 
 LIBIBCM := $(BUILD)/lib/libibcm.so
 

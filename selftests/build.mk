@@ -11,6 +11,8 @@ TEST_SCRIPTS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.s
 	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.sh)))
 TESTS_COMMON := $(BUILD)/obj/selftests/rig/common.a
 XRC_LAYER := $(BUILD)/selftests/libxrclayer.so
+PLUGIN := $(BUILD)/selftests/libplugin.so
+PLUGIN_HOST := $(BUILD)/selftests/plugin-host
 
 # The harness defines functions without prototypes.
 $(BUILD)/obj/selftests/%.o: USER_CFLAGS += -isystem $(KSELFTEST_DIR) -Wno-missing-prototypes
@@ -22,6 +24,14 @@ $(TESTS_COMMON): $(call objects,selftests/rig/common/*.c)
 $(XRC_LAYER): $(call objects,selftests/rig/xrc/*.c selftests/rig/common/machine.c tools/common/device.c)
 	@mkdir -p $(@D)
 	$(LINK) -shared -libverbs -ldl
+
+$(PLUGIN): $(call objects,selftests/iomem/plugin/plugin.c) $(TESTS_COMMON) $(TOOLS_COMMON) $(LIBANNEX)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-rpath,'$$ORIGIN:$$ORIGIN/../..' $(LINK_ANNEX) -lrdmacm -libverbs -ldl
+
+$(PLUGIN_HOST): $(call objects,selftests/iomem/plugin/host.c)
+	@mkdir -p $(@D)
+	$(LINK) -ldl
 
 define suite_rules
 $$(BUILD)/selftests/$(1)_%: $$(BUILD)/obj/selftests/$(1)/%.o $$(TESTS_COMMON) $$(TOOLS_COMMON) \
@@ -51,14 +61,15 @@ $(BUILD)/bench/%: $(BUILD)/obj/selftests/bench/%.o $(BUILD)/obj/selftests/bench/
 	$(LINK) $(LINK_ANNEX) -lrdmacm -libverbs -libumad
 
 benchmarks: $(BENCHMARKS)
-selftests: $(TEST_PROGRAMS) $(TEST_SCRIPTS) $(XRC_LAYER)
+selftests: $(TEST_PROGRAMS) $(TEST_SCRIPTS) $(XRC_LAYER) $(PLUGIN) $(PLUGIN_HOST)
 
 install-selftest-scripts:
 	install -D -m 644 -t $(DESTDIR)$(SELFTESTDIR) selftests/rig/common/*.sh
 
 install-selftests: selftests install-selftest-scripts
-	install -D -t $(DESTDIR)$(SELFTESTDIR) $(TEST_PROGRAMS) $(TEST_SCRIPTS) selftests/run
-	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) $(XRC_LAYER)
+	install -D -t $(DESTDIR)$(SELFTESTDIR) $(TEST_PROGRAMS) $(TEST_SCRIPTS) $(PLUGIN_HOST) \
+		selftests/run
+	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) $(XRC_LAYER) $(PLUGIN)
 
 # Never installed: they map any memory that root names.
 test-modules: $(KDIR)/Makefile

@@ -1,104 +1,165 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* libibverbs's calls on MRs. Ordinary memory goes on to the very function that was called. */
+/* libibverbs's calls that make and release MRs. */
 #include <errno.h>
 #include <stdlib.h>
 
 #include "preload.h"
 
+static struct ibv_mr *new_mr(const struct request *request)
+{
+	struct ibv_mr *mr;
+
+	if (is_nested())
+		return register_by_stock(request);
+
+	mr = register_range(*request);
+	if (mr)
+		terms_put(mr, (struct terms){ request->iova, request->access });
+	return mr;
+}
+
+static struct ibv_mr *new_dmabuf_mr(const struct request *request)
+{
+	return is_nested() ? register_by_stock(request) : register_dmabuf(request);
+}
+
 REPLACES("ibv_reg_mr@@IBVERBS_1.1")
 struct ibv_mr *preload_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
 {
-	if (is_ours_to_register(addr, length, access))
-		return register_io(pd, addr, length, (uintptr_t)addr, access);
-	return STOCK(preload_reg_mr, "ibv_reg_mr", "IBVERBS_1.1")(pd, addr, length, access);
+	return new_mr(&(struct request){ CALL_REG_MR, pd, length, (uintptr_t)addr, access,
+					 .addr = addr });
 }
 
 REPLACES("ibv_reg_mr_iova@@IBVERBS_1.7")
 struct ibv_mr *preload_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 				   int access)
 {
-	if (is_ours_to_register(addr, length, access))
-		return register_io(pd, addr, length, iova, access);
-	return STOCK(preload_reg_mr_iova, "ibv_reg_mr_iova", "IBVERBS_1.7")(pd, addr, length, iova,
-									    access);
+	return new_mr(
+		&(struct request){ CALL_REG_MR_IOVA, pd, length, iova, access, .addr = addr });
 }
 
 REPLACES("ibv_reg_mr_iova2@@IBVERBS_1.8")
 struct ibv_mr *preload_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 				    unsigned int access)
 {
-	if (is_ours_to_register(addr, length, access))
-		return register_io(pd, addr, length, iova, access);
-	return STOCK(preload_reg_mr_iova2, "ibv_reg_mr_iova2", "IBVERBS_1.8")(pd, addr, length,
-									      iova, access);
+	return new_mr(
+		&(struct request){ CALL_REG_MR_IOVA2, pd, length, iova, access, .addr = addr });
 }
 
-/* A program that looks this up finds it even where libibverbs has none, so it has to work. */
+REPLACES("ibv_reg_dmabuf_mr@@IBVERBS_1.12")
+struct ibv_mr *preload_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length,
+				     uint64_t iova, int fd, int access)
+{
+	return new_dmabuf_mr(&(struct request){ CALL_REG_DMABUF_MR, pd, length, iova, access,
+						.fd = fd, .offset = offset });
+}
+
+/*
+ * A program that looks this up finds it even where libibverbs has none, so it has to work.
+ * Any field that we do not know, such as ibv_reg_buf_mr()'s, leaves the call to libibverbs.
+ */
 REPLACES("ibv_reg_mr_ex@@IBVERBS_1.15")
 struct ibv_mr *preload_reg_mr_ex(struct ibv_pd *pd, struct mr_init_attr *attr)
 {
-	typeof(&preload_reg_mr_ex) stock =
-		STOCK(preload_reg_mr_ex, "ibv_reg_mr_ex", "IBVERBS_1.15");
-	bool io = attr->comp_mask & MR_INIT_ADDR &&
-		  is_ours_to_register(attr->addr, attr->length, attr->access);
+	struct request request = {
+		CALL_REG_MR_EX, pd, attr->length, 0, attr->access, .attr = attr
+	};
+	bool has_stock = stock_function(CALL_REG_MR_EX, pd->context);
 
-	if (stock && !io)
-		return stock(pd, attr);
-
-	if ((attr->comp_mask & ~(uint64_t)MR_INIT_IOVA) != MR_INIT_ADDR) {
-		explain("ibv_reg_mr_ex() takes only an address and an IOVA here");
-		errno = EOPNOTSUPP;
-		return NULL;
+	if ((attr->comp_mask & ~(uint64_t)MR_INIT_IOVA) == MR_INIT_ADDR) {
+		request.addr = attr->addr;
+		request.iova = attr->comp_mask & MR_INIT_IOVA ? attr->iova : (uintptr_t)attr->addr;
+		if (!has_stock)
+			request.call = CALL_REG_MR_IOVA2;
+		return new_mr(&request);
 	}
-	return preload_reg_mr_iova2(
-		pd, attr->addr, attr->length,
-		attr->comp_mask & MR_INIT_IOVA ? attr->iova : (uintptr_t)attr->addr, attr->access);
+
+	if (attr->comp_mask == (MR_INIT_FD | MR_INIT_FD_OFFSET | MR_INIT_IOVA)) {
+		request.fd = attr->fd;
+		request.offset = attr->fd_offset;
+		request.iova = attr->iova;
+		if (!has_stock)
+			request.call = CALL_REG_DMABUF_MR;
+		return new_dmabuf_mr(&request);
+	}
+
+	if (!has_stock)
+		explain("ibv_reg_mr_ex() takes only an address or a dma-buf, and an IOVA, here");
+	return register_by_stock(&request);
+}
+
+static int dereg_by_annex(struct ibv_mr *mr)
+{
+	const struct annex *annex = annex_load();
+	int error = 0;
+
+	if (!annex)
+		return errno;
+
+	explain_if_revoked(mr);
+	nest();
+	if (annex->ibx_dereg_mr(mr))
+		error = errno;
+	unnest();
+	return error;
+}
+
+static int dereg_by_stock(struct ibv_mr *mr)
+{
+	void *function = stock_function(CALL_DEREG_MR, mr->context);
+	int error;
+
+	if (!function)
+		return EOPNOTSUPP;
+
+	nest();
+	error = AS(preload_dereg_mr, function)(mr);
+	unnest();
+	return error;
 }
 
 REPLACES("ibv_dereg_mr@@IBVERBS_1.1")
 int preload_dereg_mr(struct ibv_mr *mr)
 {
-	if (ibx_is_io_mr(mr))
-		return ibx_dereg_mr(mr) ? errno : 0;
-	return STOCK(preload_dereg_mr, "ibv_dereg_mr", "IBVERBS_1.1")(mr);
-}
+	struct terms terms;
+	/* Afterwards the address may be another thread's new MR. */
+	bool known = terms_take(mr, &terms);
+	int error = is_ours(mr) ? dereg_by_annex(mr) : dereg_by_stock(mr);
 
-REPLACES("ibv_rereg_mr@@IBVERBS_1.1")
-int preload_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
-		     int access)
-{
-	if (ibx_is_io_mr(mr) ||
-	    (flags & IBV_REREG_MR_CHANGE_TRANSLATION && ibx_is_io_memory(addr, length))) {
-		explain("I/O memory cannot be re-registered: deregister, and register anew");
-		errno = EOPNOTSUPP;
-		/* This one says that the old MR is still valid. */
-		return IBV_REREG_MR_ERR_INPUT;
-	}
-	return STOCK(preload_rereg_mr, "ibv_rereg_mr", "IBVERBS_1.1")(mr, flags, pd, addr, length,
-								      access);
+	if (error && known)
+		terms_put(mr, terms);
+	return error;
 }
 
 REPLACES("ibv_unimport_mr@@IBVERBS_1.10")
 void preload_unimport_mr(struct ibv_mr *mr)
 {
-	if (ibx_is_io_mr(mr))
+	void *function;
+
+	if (is_ours(mr)) {
 		explain("ibv_unimport_mr() ignored: this MR was not imported");
-	else
-		STOCK(preload_unimport_mr, "ibv_unimport_mr", "IBVERBS_1.10")(mr);
+		return;
+	}
+
+	function = stock_function(CALL_UNIMPORT_MR, mr->context);
+	if (!function)
+		return;
+	nest();
+	AS(preload_unimport_mr, function)(mr);
+	unnest();
 }
 
+/* libibverbs's own functions of this version, too, do nothing but wrap today's. */
 REPLACES("ibv_reg_mr@IBVERBS_1.0")
 struct mr_1_0 *preload_reg_mr_1_0(struct pd_1_0 *pd, void *addr, size_t length, int access)
 {
+	struct mr_1_0 *mr = malloc(sizeof(*mr));
 	struct ibv_mr *real;
-	struct mr_1_0 *mr;
 
-	if (!is_ours_to_register(addr, length, access))
-		return STOCK(preload_reg_mr_1_0, "ibv_reg_mr", "IBVERBS_1.0")(pd, addr, length,
-									      access);
+	if (!mr)
+		return NULL;
 
-	mr = malloc(sizeof(*mr));
-	real = mr ? register_io(pd->real, addr, length, (uintptr_t)addr, access) : NULL;
+	real = preload_reg_mr(pd->real, addr, length, access);
 	if (!real) {
 		free(mr);
 		return NULL;
@@ -110,10 +171,9 @@ struct mr_1_0 *preload_reg_mr_1_0(struct pd_1_0 *pd, void *addr, size_t length, 
 REPLACES("ibv_dereg_mr@IBVERBS_1.0")
 int preload_dereg_mr_1_0(struct mr_1_0 *mr)
 {
-	if (!ibx_is_io_mr(mr->real))
-		return STOCK(preload_dereg_mr_1_0, "ibv_dereg_mr", "IBVERBS_1.0")(mr);
-	if (ibx_dereg_mr(mr->real))
-		return errno;
-	free(mr);
-	return 0;
+	int error = preload_dereg_mr(mr->real);
+
+	if (!error)
+		free(mr);
+	return error;
 }

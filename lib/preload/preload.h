@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * libibannex-preload.so lets libibverbs's calls take I/O memory. It is loaded into every
+ * process under ibx run, so it needs only libc and does nothing until libibverbs is loaded.
+ */
 #ifndef IBX_PRELOAD_H
 #define IBX_PRELOAD_H
 
@@ -6,28 +10,110 @@
 
 #include <infiniband/annex.h>
 
+#include "lib/iomem/pfnmap.h"
+
 /* Exports a function as libibverbs's @symbol: "name@version", or "name@@version" for the default. */
 #define REPLACES(symbol) __attribute__((symver(symbol)))
 
-/* libibverbs's own function, of the same type as @ours; NULL if it has none. */
-#define STOCK(ours, name, version)                                   \
-	({                                                           \
-		static void *found_;                                 \
-		(typeof(&(ours)))find_stock(&found_, name, version); \
-	})
+/* Gives a @function of libibverbs's the type of the one of @ours that replaces it. */
+#define AS(ours, function) ((typeof(&(ours)))(function))
 
-void *find_stock(void **cache, const char *name, const char *version);
+/* The functions of libibverbs that we replace or call. "Stock" means libibverbs's own. */
+enum call {
+	CALL_CLOSE_DEVICE,
+	CALL_DEREG_MR,
+	CALL_DEREG_MR_1_0,
+	CALL_UNIMPORT_MR,
+	CALL_REREG_MR,
+	CALL_REG_MR,
+	CALL_REG_MR_1_0,
+	CALL_REG_MR_IOVA,
+	CALL_REG_MR_IOVA2,
+	CALL_REG_MR_EX,
+	CALL_REG_DMABUF_MR,
+	CALL_DONTFORK_RANGE,
+	NR_CALLS
+};
+
+/* ibx_is_io_mr(), without loading libibannex. */
+static inline bool is_ours(const struct ibv_mr *mr)
+{
+	return mr->handle == NO_HANDLE;
+}
+
+/* stock.c */
+void __gmon_start__(void);
+void *stock_function(enum call call, struct ibv_context *context);
+bool stock_protects_forks(struct ibv_context *context);
+void nest(void);
+void unnest(void);
+bool is_nested(void);
+
+/* annex.c */
+struct annex {
+	typeof(&ibv_get_device_index) ibv_get_device_index;
+	typeof(&ibx_close_device) ibx_close_device;
+	typeof(&ibx_dereg_mr) ibx_dereg_mr;
+	typeof(&ibx_is_io_memory) ibx_is_io_memory;
+	typeof(&ibx_mr_revoked) ibx_mr_revoked;
+	typeof(&ibx_query) ibx_query;
+	typeof(&ibx_reg_dmabuf_mr) ibx_reg_dmabuf_mr;
+	typeof(&ibx_reg_mr_iova) ibx_reg_mr_iova;
+	typeof(&ibx_replace_mr) ibx_replace_mr;
+	typeof(&ibx_revocation_fd) ibx_revocation_fd;
+	typeof(&ibx_revocation_str) ibx_revocation_str;
+	typeof(&ibx_scan_revocations) ibx_scan_revocations;
+	typeof(&ibx_strerror) ibx_strerror;
+};
+
+const struct annex *annex_load(void);
+const struct annex *annex_if_loaded(void);
+const struct annex *annex_if_present(void);
+bool has_io_memory(const void *addr, size_t length);
+bool is_all_io_memory(const void *addr, size_t length);
+
+/* explain.c */
+bool is_explaining(void);
 __attribute__((format(printf, 1, 2))) void explain(const char *format, ...);
+void explain_revocations(void);
+void explain_if_revoked(const struct ibv_mr *mr);
 
-bool is_ours_to_register(const void *addr, size_t length, unsigned int access);
-struct ibv_mr *register_io(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
-			   unsigned int access);
+/* terms.c */
+struct terms {
+	uint64_t iova;
+	unsigned int access;
+};
 
+void terms_put(const struct ibv_mr *mr, struct terms terms);
+bool terms_take(const struct ibv_mr *mr, struct terms *terms);
+
+/* register.c */
+struct request {
+	enum call call;
+	struct ibv_pd *pd;
+	size_t length;
+	uint64_t iova;
+	unsigned int access;
+	/* The memory is at this address, or else at this offset in a dma-buf. */
+	void *addr;
+	int fd;
+	uint64_t offset;
+	/* What the program passed to ibv_reg_mr_ex(). */
+	struct mr_init_attr *attr;
+};
+
+struct ibv_mr *register_by_stock(const struct request *request);
+struct ibv_mr *register_range(struct request request);
+struct ibv_mr *register_dmabuf(const struct request *request);
+
+/* The replacements, in mr.c, rereg.c and device.c. */
 struct ibv_mr *preload_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access);
 struct ibv_mr *preload_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 				   int access);
 struct ibv_mr *preload_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 				    unsigned int access);
+struct ibv_mr *preload_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length,
+				     uint64_t iova, int fd, int access);
 int preload_dereg_mr(struct ibv_mr *mr);
 int preload_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
 		     int access);
@@ -41,11 +127,15 @@ struct mr_init_attr {
 	uint64_t comp_mask;
 	uint64_t iova;
 	void *addr;
+	int fd;
+	uint64_t fd_offset;
 };
 
 enum {
 	MR_INIT_IOVA = 1 << 0,
-	MR_INIT_ADDR = 1 << 1
+	MR_INIT_ADDR = 1 << 1,
+	MR_INIT_FD = 1 << 2,
+	MR_INIT_FD_OFFSET = 1 << 3
 };
 
 struct ibv_mr *preload_reg_mr_ex(struct ibv_pd *pd, struct mr_init_attr *attr);
