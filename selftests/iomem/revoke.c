@@ -94,10 +94,36 @@ CASE(revoke, zap_by_the_driver)
 	check_region(&self->rig, &self->memory, 0, SIZE);
 }
 
-CASE(revoke, mprotect_to_read_only)
+static struct ibv_mr *register_strictly(FIXTURE_DATA(revoke) * self, unsigned int access)
 {
-	struct ibv_mr *reader =
-		must_register(&self->rig, self->memory.addr, SIZE, IBV_ACCESS_REMOTE_READ);
+	uint8_t *addr = self->memory.addr;
+	struct ibv_mr *mr = ibx_reg_io_mr(self->rig.pd, addr, SIZE, (uintptr_t)addr, access);
+
+	CHECK(mr);
+	return mr;
+}
+
+/* As with ordinary memory, so that a cache of MRs never holds a dead key. */
+CASE(revoke, not_by_mprotect_after_ibx_reg_mr)
+{
+	ASSERT_EQ(0, mprotect(self->memory.addr, SIZE, PROT_READ));
+	check_alive(self);
+	ASSERT_EQ(0, mprotect(self->memory.addr, SIZE, PROT_RW));
+	check_alive(self);
+
+	/* A mapping that grants nothing is still watched. */
+	ASSERT_EQ(0, mprotect(self->memory.addr, SIZE, PROT_NONE));
+	ASSERT_EQ(0, ioctl(self->memory.backing, TESTMEM_ZAP));
+	check_dead(self, IBX_REVOKED_UNMAPPED);
+}
+
+CASE(revoke, mprotect_to_read_only_after_ibx_reg_io_mr)
+{
+	struct ibv_mr *reader = register_strictly(self, IBV_ACCESS_REMOTE_READ);
+
+	ASSERT_EQ(0, ibx_dereg_mr(self->mr));
+	self->mr = register_strictly(self, ACCESS_RW);
+	self->head = extent_of(self->mr, 0, 5000);
 
 	ASSERT_EQ(0, mprotect(self->memory.addr + PAGE, PAGE, PROT_READ));
 	check_dead(self, IBX_REVOKED_PROTECTED);
@@ -111,8 +137,11 @@ CASE(revoke, mprotect_to_read_only)
 
 CASE(revoke, not_by_mprotect_that_keeps_the_rights)
 {
+	struct ibv_mr *strict = register_strictly(self, ACCESS_RW);
+
 	ASSERT_EQ(0, mprotect(self->memory.addr, SIZE, PROT_RW | PROT_EXEC));
 	check_alive(self);
+	ASSERT_EQ(0, ibx_dereg_mr(strict));
 }
 
 CASE(revoke, not_by_fork)
