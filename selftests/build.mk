@@ -53,9 +53,10 @@ $(KSELFTEST_DIR)/kselftest_harness.h:
 	$(error Set KSELFTEST_DIR to tools/testing/selftests of a kernel source tree, 6.12 or later)
 
 BENCHMARKS := $(patsubst selftests/bench/%.c,$(BUILD)/bench/%, \
-	$(filter-out %/measure.c,$(wildcard selftests/bench/*.c)))
+	$(filter-out %/measure.c %/regions.c,$(wildcard selftests/bench/*.c)))
 
-$(BUILD)/bench/%: $(BUILD)/obj/selftests/bench/%.o $(BUILD)/obj/selftests/bench/measure.o \
+$(BUILD)/bench/%: $(BUILD)/obj/selftests/bench/%.o \
+		$(call objects,selftests/bench/measure.c selftests/bench/regions.c) \
 		$(TESTS_COMMON) $(TOOLS_COMMON) $(LIBANNEX)
 	@mkdir -p $(@D)
 	$(LINK) $(LINK_ANNEX) -lrdmacm -libverbs -libumad

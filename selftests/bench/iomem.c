@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* iomem DEVICE BAR: the cost of I/O memory, beside that of ordinary memory. */
 #include <err.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <malloc.h>
 #include <stdio.h>
@@ -13,71 +12,16 @@
 #include <infiniband/annex.h>
 
 #include "selftests/bench/measure.h"
+#include "selftests/bench/regions.h"
 #include "tools/common/device.h"
 #include "tools/common/pair.h"
 
-#define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
 #define MESSAGE (256 * KiB)
 #define MESSAGES 16
 #define MANY 10000
 
 static const char *device, *bar_path;
 static struct ibv_context *context;
-static struct ibv_pd *pd;
-
-static char *map_bar(size_t size)
-{
-	int fd = open(bar_path, O_RDWR);
-	char *addr = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-	MUST(addr != MAP_FAILED);
-	close(fd);
-	return addr;
-}
-
-/* Resident, in base pages. */
-static char *map_ram(size_t size)
-{
-	char *addr = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	MUST(addr != MAP_FAILED);
-	madvise(addr, size, MADV_NOHUGEPAGE);
-	return memset(addr, 1, size);
-}
-
-static struct ibv_mr *reg(void *addr, size_t size)
-{
-	struct ibv_mr *mr = ibx_reg_mr(pd, addr, size, ACCESS);
-
-	MUST(mr);
-	return mr;
-}
-
-static struct ibv_mr *reg_stock(void *addr, size_t size)
-{
-	struct ibv_mr *mr = ibv_reg_mr(pd, addr, size, ACCESS);
-
-	MUST(mr);
-	return mr;
-}
-
-/* A new PD, once no pages are left for the BAR: siw keeps them while their PD lives. */
-static void start_afresh(void)
-{
-	char count[16] = {};
-
-	MUST(!pd || !ibv_dealloc_pd(pd));
-	for (int tries = 0; strcmp(count, "1\n"); tries++) {
-		int fd = open("/sys/module/ib_annex/refcnt", O_RDONLY);
-
-		memset(count, 0, sizeof(count));
-		MUST(tries < 600 && read(fd, count, sizeof(count) - 1) > 0);
-		close(fd);
-		usleep(100000);
-	}
-	pd = ibv_alloc_pd(context);
-	MUST(pd);
-}
 
 /* Otherwise objects that the last sample freed would make the next one look smaller. */
 static void settle_memory(void)
@@ -104,13 +48,13 @@ static double stream(struct pair *pair, struct ibv_mr *from, struct ibv_mr *to, 
 static void measure_bandwidth(void)
 {
 	size_t size = MESSAGES * MESSAGE;
-	char *bar = map_bar(size), *source = map_ram(size);
+	char *bar = map_bar_file(bar_path, size), *source = map_ram(size);
 	struct ibv_mr *from = reg(source, size), *ram = reg(map_ram(size), size);
 	struct ibv_mr *io = reg(bar, size);
 	double direct[SAMPLES], ordinary[SAMPLES], bounced[SAMPLES];
 	struct pair pair;
 
-	MUST(!pair_connect(&pair, pd, pd));
+	MUST(!pair_connect(&pair, current_pd, current_pd));
 	for (int i = 0; i < SAMPLES; i++) {
 		memset(source, i + 2, size);
 		direct[i] = stream(&pair, from, io, NULL);
@@ -173,10 +117,10 @@ static struct cost cost_from_nothing(size_t count, size_t size)
 {
 	static struct ibv_mr *mrs[MANY];
 	double times[SAMPLES], memory[SAMPLES];
-	char *bar = map_bar(count * size);
+	char *bar = map_bar_file(bar_path, count * size);
 
 	for (int i = 0; i < SAMPLES; i++) {
-		start_afresh();
+		start_afresh(context);
 		settle_memory();
 		memory[i] = free_memory();
 		times[i] = now();
@@ -200,8 +144,8 @@ static void measure_registration(void)
 	double stock = time_call(reg_stock, ram, 64 * MiB);
 	struct ibv_mr *other;
 
-	start_afresh();
-	bar = map_bar(128 * MiB);
+	start_afresh(context);
+	bar = map_bar_file(bar_path, 128 * MiB);
 	other = reg(bar, 4 * KiB);
 	report(device, "register 64 MiB: BAR, another region live / stock",
 	       time_call(reg, bar + 64 * MiB, 64 * MiB), stock, "us", AT_MOST, 1);
@@ -254,7 +198,7 @@ int main(int argc, char **argv)
 
 	/* A heap that shrank and grew again would count as kernel memory. */
 	mallopt(M_TRIM_THRESHOLD, INT_MAX);
-	start_afresh();
+	start_afresh(context);
 	measure_bandwidth();
 	measure_many_regions();
 	measure_registration();
