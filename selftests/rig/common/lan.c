@@ -10,7 +10,7 @@
 #define LOSSES "/tmp/lan_losses"
 
 /* Starting a program is slow under emulation, so one ip runs @commands for each $n. */
-static int for_each_link(const char *commands)
+static int ip_for_all_links(const char *commands)
 {
 	return shell("for n in 1 2 3; do echo \"%s\"; done | ip -force -batch -", commands);
 }
@@ -24,13 +24,13 @@ void lan_up(const char *driver)
 		     "rule add pref 20 lookup local\n"
 		     "rule delete pref 0\n"
 		     "END"));
-	CHECK(!for_each_link("link add lan$n type veth peer port$n"));
+	CHECK(!ip_for_all_links("link add lan$n type veth peer port$n"));
 	CHECK(!shell("set -e; for n in 1 2 3; do cd /proc/sys/net/ipv4/conf/lan$n; "
 		     "echo 1 >accept_local; echo 1 >arp_ignore; echo 0 >rp_filter; "
 		     "echo 0 >/proc/sys/net/ipv6/conf/lan$n/accept_dad; done"));
-	CHECK(!for_each_link("link set port$n master lan0 up\n"
-			     "link set lan$n up\n"
-			     "address add 10.77.0.$n/24 dev lan$n metric $n"));
+	CHECK(!ip_for_all_links("link set port$n master lan0 up\n"
+				"link set lan$n up\n"
+				"address add 10.77.0.$n/24 dev lan$n metric $n"));
 	CHECK(!shell("set -e; for n in 1 2 3; do rdma link add lan$n type %s netdev lan$n; done",
 		     strcmp(driver, "RXE") ? "siw" : "rxe"));
 }

@@ -78,10 +78,15 @@ set_up()
 # copy_sources DIR: a module is built beside its sources, so each build gets its own.
 copy_sources()
 {
+	local file
+
 	mkdir -p "$1"
 	(cd "$TOP" && find Kbuild Makefile VERSION ./*.mk ./*/build.mk kernel uapi selftests/rig/modules \
-		-type f ! -name '*.o' ! -name '*.ko' ! -name '*.mod*' ! -name '.*' ! -name probed.h \
-		-exec cp --parents -u -t "$1" {} +)
+		-type f ! -name '*.o' ! -name '*.ko' ! -name '*.mod*' ! -name '.*' ! -name probed.h |
+		while read -r file; do
+			# A file that a checkout has only touched is not compiled again.
+			cmp -s "$file" "$1/$file" || cp --parents -t "$1" "$file"
+		done)
 }
 
 # build_modules KERNEL MAKE_ARGUMENT...: in $WORK/KERNEL/src, where the objects are kept.
