@@ -13,6 +13,9 @@ guests=()
 PROGRAMS_OF_FIRST_GUEST='@(abuse|admin|iomem|trap)_*'
 # shellcheck disable=SC2034
 PROGRAMS_OF_SECOND_GUEST='@(iomem_dmabuf|!(@(abuse|admin|iomem|trap)_*|*.sh|*.so|run))'
+# Other people's programs have a guest to themselves, on one kernel.
+# shellcheck disable=SC2034
+PROGRAMS_OF_OTHERS='/opt/annex/programs/programs_*'
 
 # show_outcomes NAME: one line for each program in the TAP that it reads.
 show_outcomes()
@@ -54,12 +57,13 @@ await_free_guest()
 	done
 }
 
-# start_guest KERNEL[+iommu] SECONDS PROGRAMS: once there is room for it. The kernel is staged.
+# start_guest KERNEL[+PART] SECONDS PROGRAMS: once there is room for it. The kernel is staged.
+# A guest that is named for a part has an IOMMU.
 start_guest()
 {
 	local options=(--timeout "$2")
 
-	[[ $1 != *+iommu ]] || options+=(--iommu)
+	[[ $1 != *+* ]] || options+=(--iommu)
 	await_free_guest
 	record "$1" "$VM_DIR/boot" "${options[@]}" "${1%+*}" \
 		env IBX_TEST_BRIEF="${IBX_TEST_BRIEF-}" "$GUEST_SELFTESTS" "$3" &
