@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# The preload library, as built on Debian 12, with Debian 13's rdma-core and C library.
+# The preload library, as built on Debian 12, with Debian unstable's rdma-core and C library.
 # shellcheck disable=SC2317
 # shellcheck source=selftests/programs/bar.sh
 . "$(dirname "$0")/bar.sh"
