@@ -13,7 +13,8 @@ ib_annex-y := kernel/main.o kernel/node.o
 ib_annex-y += $(addprefix kernel/core/, \
 	account.o cdev.o chain.o counters.o device.o file.o ioctl.o kernel_pd.o nexthop.o \
 	queue.o stream.o trace.o)
-ib_annex-y += $(addprefix kernel/compat/, arch.o ib_private.o pfnmap.o rxe.o rxe_copies.o split.o)
+ib_annex-y += $(addprefix kernel/compat/, arch.o ib_private.o pfnmap.o rxe.o \
+	$(if $(without_iomem),,rxe_copies.o split.o))
 ib_annex-y += $(addprefix kernel/iomem/, \
 	range.o scratch.o $(if $(without_iomem),absent.o,$(iomem)))
 ib_annex-y += $(addprefix kernel/share/, $(if $(without_share),absent.o,$(share)))
