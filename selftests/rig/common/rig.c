@@ -154,21 +154,38 @@ void check_region(struct rig *rig, const struct memory *memory, size_t offset, s
 	CHECK(!ibx_dereg_mr(mr));
 }
 
+/* The module keeps a PD's QP and a BAR's pages, which would hide most points of failure. */
+static struct ibv_pd *start_from_nothing(struct rig *rig, const struct memory *memory)
+{
+	struct ibv_pd *pd = ibv_alloc_pd(rig->context);
+	uint64_t bad_iova = (uintptr_t)memory->addr + 1;
+	struct ibx_device_attr attr;
+
+	CHECK(pd && !ibx_query(rig->context, &attr, sizeof(attr)));
+	if (attr.backend == IBX_BACKEND_SOFT_MR)
+		CHECK(!close(ibx_revocation_fd()));
+	/* This makes the library open the node and find the PD's number, and gets no further. */
+	CHECK(NULL_ERROR_OF(ibx_reg_io_mr(pd, memory->addr, PAGE, bad_iova, 0)) == EINVAL);
+	return pd;
+}
+
 void sweep_registration(struct rig *rig, const struct memory *memory)
 {
 	int refused = 0, nth = 0;
 	bool injected;
 
 	do {
+		struct ibv_pd *pd = start_from_nothing(rig, memory);
 		struct ibv_mr *mr;
 		int error;
 
 		fault_arm(++nth);
-		mr = ibx_reg_mr(rig->pd, memory->addr, memory->size, ACCESS_RW);
+		mr = ibx_reg_mr(pd, memory->addr, memory->size, ACCESS_RW);
 		error = errno;
 		injected = fault_disarm();
 		refused += !mr;
 		CHECK(!mr || !ibx_dereg_mr(mr));
+		CHECK(!ibv_dealloc_pd(pd));
 		/* A failed ioremap() looks like a conflict, which is remembered for a second. */
 		if (!mr && error == EBUSY)
 			usleep(1100000);
