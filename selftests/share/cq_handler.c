@@ -7,6 +7,7 @@
  */
 #include <kselftest_harness.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sched.h>
 
 #include "selftests/rig/common/share.h"
@@ -62,25 +63,56 @@ static void begin_round(struct shared *shared)
 	shared_connect(shared, shared->qp);
 }
 
-/* Arms the CQ, and completes one WRITE on @cpu. The handler is still running on return. */
-static void start_handler(struct shared *shared, int hooks, int cpu)
+static void arm(struct shared *shared)
 {
 	struct pollfd watch = { ibx_group_wait_fd(shared->group, shared->cq), POLLIN, 0 };
-	struct ibx_wc wc;
 
 	CHECK(watch.fd >= 0 && !poll(&watch, 1, 0));
 	close(watch.fd);
-	CHECK(!ioctl(hooks, HOOKS_POST_ON_CPU, cpu));
-	CHECK(!shared_post(shared, IBV_WR_RDMA_WRITE, (struct ibx_sge){ 0, 1, shared->mr },
-			   IBV_SEND_SIGNALED));
-	AWAIT(ibx_group_poll_cq(shared->group, shared->cq, 1, &wc) == 1);
-	CHECK(wc.status == IBV_WC_SUCCESS);
 }
 
-static void end_round(struct shared *shared)
+/* rxe's tasklets run on the CPU that posts. */
+static void post_write(struct shared *shared)
+{
+	CHECK(!shared_post(shared, IBV_WR_RDMA_WRITE, (struct ibx_sge){ 0, 1, shared->mr },
+			   IBV_SEND_SIGNALED));
+}
+
+static void *post_on_handler_cpu(void *shared)
+{
+	CHECK(move_to_cpu(HANDLER_CPU));
+	post_write(shared);
+	return NULL;
+}
+
+/* It spins, so that it is back while the handler still runs. */
+static void take_completion(struct shared *shared)
+{
+	struct ibx_wc wc;
+	int taken;
+
+	do
+		taken = ibx_group_poll_cq(shared->group, shared->cq, 1, &wc);
+	while (!taken);
+	CHECK(taken == 1 && wc.status == IBV_WC_SUCCESS);
+}
+
+/* The handler holds up the thread that is returned, which the caller joins. */
+static pthread_t start_handler_elsewhere(struct shared *shared)
+{
+	pthread_t poster;
+
+	arm(shared);
+	CHECK(!pthread_create(&poster, NULL, post_on_handler_cpu, shared));
+	take_completion(shared);
+	return poster;
+}
+
+static void end_round(struct shared *shared, pthread_t poster)
 {
 	CHECK(!ibx_group_destroy(shared->group, shared->qp));
 	CHECK(!ibx_group_destroy(shared->group, shared->cq));
+	CHECK(!pthread_join(poster, NULL));
 	CHECK(!ibx_leave_group(shared->group));
 	far_expect(&shared->far, RDMA_CM_EVENT_DISCONNECTED);
 	far_hang_up(shared->far.id);
@@ -90,8 +122,7 @@ CASE(cq_handler, is_over_before_its_cq_is_destroyed)
 {
 	for (int round = 0; round < ROUNDS; round++) {
 		begin_round(&self->shared);
-		start_handler(&self->shared, self->hooks, HANDLER_CPU);
-		end_round(&self->shared);
+		end_round(&self->shared, start_handler_elsewhere(&self->shared));
 	}
 	EXPECT_LT(0U, hooks_count(self->hooks).delayed_handlers);
 	EXPECT_EQ(0U, hooks_count(self->hooks).cqs_destroyed_early);
@@ -101,13 +132,17 @@ CASE(cq_handler, is_over_before_its_cq_is_destroyed)
 CASE(cq_handler, is_over_when_a_second_run_was_due)
 {
 	for (int round = 0; round < ROUNDS; round++) {
+		pthread_t poster;
+
 		begin_round(&self->shared);
-		start_handler(&self->shared, self->hooks, HANDLER_CPU);
-		start_handler(&self->shared, self->hooks, CALLER_CPU);
+		poster = start_handler_elsewhere(&self->shared);
+		arm(&self->shared);
+		post_write(&self->shared);
+		take_completion(&self->shared);
 
 		/* The second run will take this CPU, so the caller must be free to leave it. */
 		ASSERT_TRUE(allow_cpus(CALLER_CPU, HANDLER_CPU));
-		end_round(&self->shared);
+		end_round(&self->shared, poster);
 	}
 	EXPECT_LT(0U, hooks_count(self->hooks).delayed_handlers);
 	EXPECT_EQ(0U, hooks_count(self->hooks).cqs_destroyed_early);

@@ -17,13 +17,9 @@
 #include "ibx_hooks.h"
 
 #define MAX_DELAY_MS 1000
-#define COMPLETION_MS 10
-#define ANY_CPU -1
 
 /* The drivers' own ops, which are the same for all of a driver's devices. */
 static struct {
-	int (*post_send)(struct ib_qp *qp, const struct ib_send_wr *wr,
-			 const struct ib_send_wr **bad_wr);
 	int (*req_notify_cq)(struct ib_cq *cq, enum ib_cq_notify_flags notify);
 	int (*destroy_cq)(struct ib_cq *cq, struct ib_udata *udata);
 } rxe_ops;
@@ -43,7 +39,6 @@ static DEFINE_SPINLOCK(lock);
 static struct hooks_counts counts;
 static unsigned long receives_to_refuse;
 static pid_t watcher;
-static int posting_cpu = ANY_CPU;
 static struct ib_cq *watched_cq;
 static ib_comp_handler real_handler;
 static unsigned int handler_delay_ms;
@@ -86,27 +81,6 @@ static bool called_by_watcher(void)
 {
 	lockdep_assert_held(&lock);
 	return watcher && in_task() && current->tgid == watcher;
-}
-
-static int hooked_post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
-			    const struct ib_send_wr **bad_wr)
-{
-	int home = raw_smp_processor_id(), cpu = ANY_CPU, ret;
-	unsigned long flags;
-
-	spin_lock_irqsave(&lock, flags);
-	if (called_by_watcher() && !qp->uobject)
-		cpu = posting_cpu;
-	spin_unlock_irqrestore(&lock, flags);
-	if (cpu == ANY_CPU)
-		return rxe_ops.post_send(qp, wr, bad_wr);
-
-	set_cpus_allowed_ptr(current, cpumask_of(cpu));
-	ret = rxe_ops.post_send(qp, wr, bad_wr);
-	set_cpus_allowed_ptr(current, cpumask_of(home));
-	/* The caller then finds its completion at once, and need not wait for the handler. */
-	msleep(COMPLETION_MS);
-	return ret;
 }
 
 static void watched_handler(struct ib_cq *cq, void *context)
@@ -167,12 +141,10 @@ static int hooked_destroy_cq(struct ib_cq *cq, struct ib_udata *udata)
 static int hook_device(struct ib_device *ibdev)
 {
 	if (ibdev->ops.driver_id == RDMA_DRIVER_RXE) {
-		rxe_ops.post_send = ibdev->ops.post_send;
 		rxe_ops.req_notify_cq = ibdev->ops.req_notify_cq;
 		rxe_ops.destroy_cq = ibdev->ops.destroy_cq;
 		/* A wrapper must find the driver's op as soon as it can be called. */
 		smp_wmb();
-		WRITE_ONCE(ibdev->ops.post_send, hooked_post_send);
 		WRITE_ONCE(ibdev->ops.req_notify_cq, hooked_req_notify_cq);
 		WRITE_ONCE(ibdev->ops.destroy_cq, hooked_destroy_cq);
 	} else if (ibdev->ops.driver_id == RDMA_DRIVER_SIW) {
@@ -189,7 +161,6 @@ static int hook_device(struct ib_device *ibdev)
 static void unhook_device(struct ib_device *ibdev, void *unused)
 {
 	if (ibdev->ops.driver_id == RDMA_DRIVER_RXE) {
-		WRITE_ONCE(ibdev->ops.post_send, rxe_ops.post_send);
 		WRITE_ONCE(ibdev->ops.req_notify_cq, rxe_ops.req_notify_cq);
 		WRITE_ONCE(ibdev->ops.destroy_cq, rxe_ops.destroy_cq);
 	} else if (ibdev->ops.driver_id == RDMA_DRIVER_SIW) {
@@ -241,13 +212,6 @@ static long node_ioctl(struct file *filp, unsigned int command, unsigned long ar
 		handler_delay_ms = arg;
 		spin_unlock_irq(&lock);
 		return 0;
-	case HOOKS_POST_ON_CPU:
-		if (arg >= nr_cpu_ids || !cpu_online(arg))
-			return -EINVAL;
-		spin_lock_irq(&lock);
-		posting_cpu = arg;
-		spin_unlock_irq(&lock);
-		return 0;
 	default:
 		return -ENOTTY;
 	}
@@ -273,7 +237,6 @@ static int node_release(struct inode *inode, struct file *filp)
 	spin_lock_irq(&lock);
 	receives_to_refuse = 0;
 	watcher = 0;
-	posting_cpu = ANY_CPU;
 	if (watched_cq)
 		WRITE_ONCE(watched_cq->comp_handler, real_handler);
 	watched_cq = NULL;

@@ -30,11 +30,6 @@ struct hooks_counts {
  * Its handler does its work, and then spins for this many milliseconds, which may be 0.
  */
 #define HOOKS_DELAY_CQ_HANDLER _IO('T', 0xd3)
-/*
- * That process posts to kernel QPs on rxe from this CPU, and so rxe's tasklets run
- * there. It then goes back to the CPU that it came from, and is left bound to that.
- */
-#define HOOKS_POST_ON_CPU _IO('T', 0xd4)
 
 #ifndef __KERNEL__
 #include <fcntl.h>
