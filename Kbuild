@@ -5,7 +5,7 @@ PROBE_DIR := $(src)/kernel/compat
 include $(PROBE_DIR)/options.mk
 
 iomem := dmabuf.o dmamap.o iomem.o list.o loopback.o mr_pool.o pagemap.o pci.o pd.o pd_life.o \
-	phys.o private_qp.o region.o rxe.o siw.o softmr.o step.o unmap_watch.o
+	peer.o phys.o private_qp.o region.o route.o rxe.o siw.o softmr.o step.o unmap_watch.o
 share := command.o connect.o cq.o driver.o file.o group.o listen.o member.o modify.o mr.o \
 	object.o peer.o post.o qp.o qp_state.o registry.o srq.o
 
@@ -13,8 +13,8 @@ ib_annex-y := kernel/main.o kernel/node.o
 ib_annex-y += $(addprefix kernel/core/, \
 	account.o cdev.o chain.o counters.o device.o file.o ioctl.o kernel_pd.o nexthop.o \
 	queue.o stream.o trace.o)
-ib_annex-y += $(addprefix kernel/compat/, arch.o ib_private.o pfnmap.o rxe.o \
-	$(if $(without_iomem),,rxe_copies.o split.o))
+ib_annex-y += $(addprefix kernel/compat/, arch.o host.o ib_private.o pfnmap.o rxe.o \
+	$(if $(without_iomem),,importers.o peer_client.o rxe_copies.o split.o))
 ib_annex-y += $(addprefix kernel/iomem/, \
 	range.o scratch.o $(if $(without_iomem),absent.o,$(iomem)))
 ib_annex-y += $(addprefix kernel/share/, $(if $(without_share),absent.o,$(share)))
@@ -27,6 +27,7 @@ ib_annex-y += $(addprefix kernel/ucm/, \
 ccflags-y := -I$(src)/uapi -I$(src)/kernel -I$(obj)
 ccflags-y += -DANNEX_VERSION=\"$(file <$(src)/VERSION)\"
 
-PROBES := $(PROBE_DIR)/probes.c
+PROBES := $(PROBE_DIR)/probes.c $(PROBE_DIR)/probes_before_6_1.c
 PROBED_OBJECTS := $(ib_annex-y)
 include $(PROBE_DIR)/probe.mk
+include $(PROBE_DIR)/host.mk

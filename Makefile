@@ -1,11 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
+# Kbuild works in another directory. An empty value must stay empty.
+ifneq ($(OFA_DIR),)
+KBUILD_SETTINGS := OFA_DIR=$(abspath $(OFA_DIR))
+endif
+
 all: modules user
 install: install-modules install-user
 
 modules: $(KDIR)/Makefile
-	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
+	$(MAKE) -C $(KDIR) M=$(CURDIR) $(KBUILD_SETTINGS) modules
 
 install-modules: modules
 	$(MAKE) -C $(KDIR) M=$(CURDIR) INSTALL_MOD_PATH=$(DESTDIR) modules_install

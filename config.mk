@@ -26,8 +26,9 @@ $(BUILD)/obj/%.o: %.c config.mk VERSION | user-dependencies
 	$(CC) $(USER_CFLAGS) -MMD -MP -c -o $@ $<
 
 user-dependencies:
-	@$(PKG_CONFIG) --exists --print-errors libibverbs librdmacm libmnl json-c || { echo \
-		'On Debian: apt install pkg-config libibverbs-dev librdmacm-dev libmnl-dev libjson-c-dev'; \
+	@$(PKG_CONFIG) --exists --print-errors libibverbs librdmacm libmnl json-c libkmod || { echo \
+		'On Debian: apt install pkg-config libibverbs-dev librdmacm-dev libmnl-dev libjson-c-dev' \
+		'libkmod-dev'; \
 		exit 1; } >&2
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -2,6 +2,7 @@
 #include <linux/module.h>
 
 #include "compat/compat.h"
+#include "compat/host.h"
 #include "iomem/iomem.h"
 #include "node.h"
 #include "share/share.h"
@@ -49,6 +50,11 @@ static int __init annex_init(void)
 	ret = annex_misc_init();
 	if (ret)
 		goto err_devices;
+
+	/* The nodes may be open by now, so the load must not fail any more. */
+	if (annex_iomem_serve_peers())
+		pr_warn("%s: cannot become a peer-memory client\n", KBUILD_MODNAME);
+	annex_host_announce();
 	return 0;
 
 err_devices:

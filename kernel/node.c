@@ -5,6 +5,7 @@
 #include <linux/module.h>
 #include <rdma/ib_ushare.h>
 
+#include "compat/host.h"
 #include "core/counters.h"
 #include "iomem/iomem.h"
 #include "node.h"
@@ -23,6 +24,8 @@ static const struct annex_ioctl ioctls[] = {
 		    out_revocation, 0),
 	ANNEX_IOCTL(IB_ANNEX_EXPORT_DMABUF, annex_iomem_export_dmabuf,
 		    struct ib_annex_export_dmabuf, out_fd, IB_ANNEX_REGION_KEEP_RIGHTS),
+	ANNEX_IOCTL(IB_ANNEX_OFFER_REGION, annex_iomem_offer_region, struct ib_annex_offer_region,
+		    reserved, IB_ANNEX_REGION_KEEP_RIGHTS),
 	ANNEX_IOCTL(IB_ANNEX_NEXT_REGION, annex_next_region, struct ib_annex_next_region,
 		    out_phys_end, 0),
 	ANNEX_IOCTL(IB_ANNEX_OPEN_GROUP, annex_share_open_group, struct ib_ushare_open_group,
@@ -92,7 +95,11 @@ static struct miscdevice node = {
 
 int __init annex_misc_init(void)
 {
-	node.groups = annex_counter_groups();
+	static const struct attribute_group *groups[3];
+
+	groups[0] = annex_counter_group();
+	groups[1] = &annex_host_group;
+	node.groups = groups;
 	return misc_register(&node);
 }
 

@@ -16,7 +16,7 @@ bool annex_arch_key_permits(struct vm_area_struct *vma, bool write)
 
 #ifdef CONFIG_X86_64
 
-#ifdef HAVE_CPUID_API_H
+#ifdef ANNEX_HAVE_CPUID_API_H
 #include <asm/cpuid/api.h>
 #endif
 

@@ -7,13 +7,21 @@
 
 #include "probed.h"
 
-#ifdef HAVE_UNSIGNED_PATH_COUNT
-#define SA_PATH_COUNT unsigned int
+/* What follows the record in the callback of ib_sa_path_rec_get(). */
+#if defined(ANNEX_HAVE_UNSIGNED_PATH_COUNT)
+#define SA_CALLBACK_TAIL unsigned int count, void *context
+#elif defined(ANNEX_HAVE_NO_PATH_COUNT)
+#define SA_CALLBACK_TAIL void *context
 #else
-#define SA_PATH_COUNT int
+#define SA_CALLBACK_TAIL int count, void *context
 #endif
 
-#ifdef HAVE_SEND_CM_MRA
+/* A mask of 0 means that all bits must match. */
+#ifndef ANNEX_HAVE_CM_LISTEN_WITHOUT_MASK
+#define ib_cm_listen(cm, service_id) ib_cm_listen(cm, service_id, 0)
+#endif
+
+#ifdef ANNEX_HAVE_SEND_CM_MRA
 #define ANNEX_HAS_FULL_MRA true
 
 static inline int annex_send_mra(struct ib_cm_id *cm, u8 timeout, bool delay, const void *data,

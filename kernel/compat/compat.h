@@ -6,10 +6,31 @@
 #include <linux/memory_hotplug.h>
 #include <linux/memremap.h>
 #include <linux/mm.h>
+#include <linux/version.h>
 
 #include "probed.h"
+/* It depends on the probes. */
+#include "compat/before_6_1.h"
 
-#ifndef HAVE_GET_DEV_PAGEMAP_BY_PFN
+/*
+ * An older rxe goes on with a READ after its MR is invalid. A driver's insides cannot be
+ * probed for, so a distribution's backport of a newer rxe counts as old too.
+ */
+#define ANNEX_RXE_IS_FENCED (KERNEL_VERSION(6, 1, 0) <= LINUX_VERSION_CODE)
+
+/* Older releases of rxe and siw have not been read as hosts of groups. */
+#define ANNEX_SOFT_DRIVERS_HOST_GROUPS (KERNEL_VERSION(6, 1, 0) <= LINUX_VERSION_CODE)
+
+#define ANNEX_IS_STABLE_SINCE(major, minor, patch)                    \
+	(KERNEL_VERSION(major, minor, patch) <= LINUX_VERSION_CODE && \
+	 KERNEL_VERSION(major, (minor) + 1, 0) > LINUX_VERSION_CODE)
+
+/* Whether siw copies a page that a socket may not take a reference to (CVE-2024-53094). */
+#define ANNEX_SIW_CHECKS_SENT_PAGES                                                           \
+	(KERNEL_VERSION(6, 11, 9) <= LINUX_VERSION_CODE || ANNEX_IS_STABLE_SINCE(6, 6, 62) || \
+	 ANNEX_IS_STABLE_SINCE(6, 1, 191))
+
+#ifndef ANNEX_HAVE_GET_DEV_PAGEMAP_BY_PFN
 #define get_dev_pagemap(pfn) get_dev_pagemap(pfn, NULL)
 #endif
 
@@ -35,17 +56,13 @@ static inline void memunmap_pages(struct dev_pagemap *pgmap)
 }
 #endif
 
-#ifndef HAVE_DMA_BUF_INVALIDATE_MAPPINGS
-#define dma_buf_invalidate_mappings dma_buf_move_notify
-#endif
-
-#ifdef HAVE_CONST_DEVNODE
+#ifdef ANNEX_HAVE_CONST_DEVNODE
 #define DEVNODE_CONST const
 #else
 #define DEVNODE_CONST
 #endif
 
-#ifdef HAVE_QUOTED_NAMESPACES
+#ifdef ANNEX_HAVE_QUOTED_NAMESPACES
 #define ANNEX_IMPORT_NS(name) MODULE_IMPORT_NS(#name)
 #else
 #define ANNEX_IMPORT_NS(name) MODULE_IMPORT_NS(name)
@@ -73,6 +90,9 @@ struct ib_cq;
 /* Comes between the end of its last QP and its own, for a CQ that was ever armed. */
 void annex_await_cq_handler(struct ib_cq *cq);
 bool annex_await_rxe_copies(void);
+
+struct dma_buf;
+void annex_invalidate_importers(struct dma_buf *dmabuf);
 
 struct mmu_notifier_range;
 bool annex_is_mapping_split(const struct mmu_notifier_range *change);

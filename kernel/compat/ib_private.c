@@ -190,9 +190,17 @@ void annex_rxe_mr_lend(struct ib_mr *mr, struct ib_pd *pd)
  *
  * Fact: siw has its own copy of a QP's PD, takes no reference on it, and follows it
  * only to run a work request or to place data (siw_qp.pd, in drivers/infiniband/sw/siw).
+ *
+ * Fact: Linux 5.10 takes a QP in a user's PD for that user's, and siw then refuses our
+ * posts. The task that restrack holds is released either way (_ib_create_qp).
  */
 void annex_siw_qp_move(struct ib_qp *qp, struct ib_pd *home)
 {
+	if (!rdma_is_kernel_res(&qp->res)) {
+		qp->res.kern_name = KBUILD_MODNAME;
+		/* Whoever lists the QP as the kernel's must find its name. */
+		smp_store_release(&qp->res.user, false);
+	}
 	annex_pin_pd(home);
 	annex_unpin_pd(qp->pd);
 	qp->pd = home;

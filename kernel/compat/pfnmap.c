@@ -28,7 +28,7 @@ static void scan_table(pte_t *ptep, unsigned long max_pages, struct annex_span *
 	*out = span;
 }
 
-#ifdef HAVE_FOLLOW_PFNMAP
+#ifdef ANNEX_HAVE_FOLLOW_PFNMAP
 static int follow_in_table(struct vm_area_struct *vma, unsigned long addr, unsigned long max_pages,
 			   struct annex_span *span)
 {

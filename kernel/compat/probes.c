@@ -45,3 +45,17 @@ int probe(void)
 	return ib_sa_path_rec_get(NULL, NULL, 0, NULL, 0, 0, 0, found, NULL, NULL);
 }
 #endif
+
+#ifdef PROBE_NO_PATH_COUNT
+void found(int, struct sa_path_rec *, void *);
+int probe(void)
+{
+	return ib_sa_path_rec_get(NULL, NULL, 0, NULL, 0, 0, 0, found, NULL, NULL);
+}
+#endif
+
+#ifdef PROBE_PEER_MEMORY
+#include <rdma/peer_mem.h>
+int get_pages(unsigned long, size_t, int, int, struct sg_table *, void *, u64);
+const struct peer_memory_client probe = { .get_pages = get_pages };
+#endif

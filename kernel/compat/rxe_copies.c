@@ -14,6 +14,7 @@
 
 #include "compat/compat.h"
 
+#if ANNEX_RXE_IS_FENCED
 /*
  * In the kernels whose source was read, from 6.12 on, rxe copies only in work
  * items. Earlier ones also copy in softirqs and in the task that posts. With
@@ -135,3 +136,11 @@ bool annex_await_rxe_copies(void)
 	synchronize_rcu_tasks();
 	return true;
 }
+#else
+/* Nothing is promised there. This outlasts the copies that run in softirqs. */
+bool annex_await_rxe_copies(void)
+{
+	synchronize_rcu_expedited();
+	return true;
+}
+#endif

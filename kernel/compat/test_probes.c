@@ -30,3 +30,15 @@ size_t probe = sizeof(struct ib_dmah);
 int create(struct ib_cq *, const struct ib_cq_init_attr *, struct uverbs_attr_bundle *);
 const struct ib_device_ops probe = { .create_cq = create };
 #endif
+
+#ifdef PROBE_PEER_MEMORY
+void *probe = ib_umem_get_peer;
+#endif
+
+#ifdef PROBE_CORE_ALLOCATES_QPS
+size_t probe = offsetof(struct ib_device, ops.size_ib_qp);
+#endif
+
+#ifdef PROBE_KERNEL_CAP_FLAGS
+size_t probe = offsetof(struct ib_device_attr, kernel_cap_flags);
+#endif

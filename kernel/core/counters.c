@@ -39,15 +39,13 @@ static const struct attribute_group group = {
 	.attrs = attributes,
 };
 
-static const struct attribute_group *groups[] = { &group, NULL };
-
-const struct attribute_group **__init annex_counter_groups(void)
+const struct attribute_group *__init annex_counter_group(void)
 {
 	int i;
 
 	for (i = 0; i < ANNEX_NR_COUNTERS; i++)
 		attributes[i] = &counters[i].attribute.attr;
-	return groups;
+	return &group;
 }
 
 void annex_count(enum annex_counter counter)

@@ -16,7 +16,7 @@ enum annex_counter {
 	ANNEX_NR_COUNTERS
 };
 
-const struct attribute_group **annex_counter_groups(void);
+const struct attribute_group *annex_counter_group(void);
 
 void annex_count(enum annex_counter counter);
 

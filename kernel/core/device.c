@@ -7,6 +7,7 @@
 #include <linux/nsproxy.h>
 #include <linux/slab.h>
 #include <linux/xarray.h>
+#include <rdma/ib_annex.h>
 #include <rdma/ib_marshall.h>
 
 #include "core/device.h"
@@ -44,6 +45,24 @@ void annex_device_leave(struct annex_device *device)
 {
 	if (refcount_dec_and_test(&device->users))
 		complete(&device->idle);
+}
+
+/* Returns the index of the first RDMA device that does DMA so, or IB_ANNEX_NO_DEVICE. */
+u32 annex_device_index_of(const struct device *dma_device)
+{
+	u32 found = IB_ANNEX_NO_DEVICE;
+	struct annex_device *device;
+	unsigned long index;
+
+	xa_lock(&devices);
+	xa_for_each(&devices, index, device) {
+		if (device->ibdev->dma_device == dma_device) {
+			found = index;
+			break;
+		}
+	}
+	xa_unlock(&devices);
+	return found;
 }
 
 bool annex_is_node_guid(__be64 guid)

@@ -4,6 +4,7 @@
  * neither allocates nor sleeps. Events that find the queue full are counted,
  * and a record with that count takes their place in the stream.
  */
+#include <linux/mm.h>
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>

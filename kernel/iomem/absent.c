@@ -29,6 +29,11 @@ int annex_iomem_export_dmabuf(struct annex_call *call)
 	return -EOPNOTSUPP;
 }
 
+int annex_iomem_offer_region(struct annex_call *call)
+{
+	return -EOPNOTSUPP;
+}
+
 int annex_destroy_region(struct annex_call *call)
 {
 	return -ENOENT;
@@ -62,6 +67,11 @@ void annex_iomem_remove_device(struct annex_device *device)
 }
 
 int __init annex_iomem_init(void)
+{
+	return 0;
+}
+
+int __init annex_iomem_serve_peers(void)
 {
 	return 0;
 }

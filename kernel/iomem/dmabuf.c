@@ -108,19 +108,7 @@ static const struct dma_buf_ops dmabuf_ops = {
 
 static int export_bind(struct annex_region *region)
 {
-	u32 index = to_exporter(region)->device_index;
-	struct annex_device *device;
-	int ret;
-
-	if (index == IB_ANNEX_NO_DEVICE)
-		return annex_region_commit(region, NULL, NULL);
-
-	device = annex_device_enter(index);
-	if (IS_ERR(device))
-		return PTR_ERR(device);
-	ret = annex_region_commit(region, device, NULL);
-	annex_device_leave(device);
-	return ret;
+	return annex_region_commit_on(region, to_exporter(region)->device_index);
 }
 
 static void export_fence(struct annex_region *region)
@@ -134,7 +122,7 @@ static void export_unbind(struct annex_region *region)
 	struct dma_resv *resv = exporter->dmabuf->resv;
 
 	dma_resv_lock(resv, NULL);
-	dma_buf_invalidate_mappings(exporter->dmabuf);
+	annex_invalidate_importers(exporter->dmabuf);
 	dma_resv_wait_timeout(resv, DMA_RESV_USAGE_BOOKKEEP, false, 10 * HZ);
 	annex_range_move(&exporter->abandoned, &region->range);
 	release_files_if_unused(exporter);

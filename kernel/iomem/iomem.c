@@ -5,6 +5,7 @@
 #include "iomem/dmabuf.h"
 #include "iomem/iomem.h"
 #include "iomem/pci.h"
+#include "iomem/peer.h"
 #include "iomem/softmr.h"
 
 static bool enabled = true;
@@ -12,6 +13,23 @@ module_param_named(iomem, enabled, bool, 0444);
 MODULE_PARM_DESC(iomem, "Offer registration of I/O memory (default Y)");
 
 struct workqueue_struct *annex_iomem_wq;
+
+static void describe_hardware(struct ib_annex_query_device *query, struct ib_device *ibdev)
+{
+	if (annex_has_dmabuf_mrs(ibdev))
+		query->out_backend = IB_ANNEX_BACKEND_DMABUF;
+	else
+		query->out_absence = IB_ANNEX_ABSENT_DRIVER;
+	if (query->out_absence && !annex_peer_is_client())
+		return;
+
+	query->out_peer_client = annex_peer_is_client();
+	query->out_caps = IB_ANNEX_CAP_IO_MR | IB_ANNEX_CAP_NON_RAM | IB_ANNEX_CAP_IOVA;
+	if (ibdev->attrs.atomic_cap != IB_ATOMIC_NONE)
+		query->out_caps |= IB_ANNEX_CAP_ATOMIC;
+	query->out_max_length = min(ANNEX_DMABUF_MAX_LENGTH, ibdev->attrs.max_mr_size);
+	query->out_max_runs = ANNEX_DMABUF_MAX_RUNS;
+}
 
 static void describe_backend(struct ib_annex_query_device *query, struct ib_device *ibdev)
 {
@@ -26,15 +44,8 @@ static void describe_backend(struct ib_annex_query_device *query, struct ib_devi
 			query->out_caps |= IB_ANNEX_CAP_NON_RAM;
 		query->out_max_length = driver->max_length;
 		query->out_max_runs = driver->max_runs;
-	} else if (ibdev->ops.reg_user_mr_dmabuf) {
-		query->out_backend = IB_ANNEX_BACKEND_DMABUF;
-		query->out_caps = IB_ANNEX_CAP_IO_MR | IB_ANNEX_CAP_NON_RAM | IB_ANNEX_CAP_IOVA;
-		if (ibdev->attrs.atomic_cap != IB_ATOMIC_NONE)
-			query->out_caps |= IB_ANNEX_CAP_ATOMIC;
-		query->out_max_length = min(ANNEX_DMABUF_MAX_LENGTH, ibdev->attrs.max_mr_size);
-		query->out_max_runs = ANNEX_DMABUF_MAX_RUNS;
 	} else {
-		query->out_absence = IB_ANNEX_ABSENT_DRIVER;
+		describe_hardware(query, ibdev);
 	}
 }
 
@@ -78,6 +89,11 @@ void annex_iomem_dereg_kernel_mr(struct annex_region *region)
 int annex_iomem_export_dmabuf(struct annex_call *call)
 {
 	return enabled ? annex_export_dmabuf(call) : -EOPNOTSUPP;
+}
+
+int annex_iomem_offer_region(struct annex_call *call)
+{
+	return enabled ? annex_offer_region(call) : -EOPNOTSUPP;
 }
 
 int annex_destroy_region(struct annex_call *call)
@@ -143,8 +159,15 @@ int __init annex_iomem_init(void)
 	return ret;
 }
 
+/* The last step of loading, since from here on regions can come without our nodes. */
+int __init annex_iomem_serve_peers(void)
+{
+	return enabled ? annex_peer_init() : 0;
+}
+
 void annex_iomem_exit(void)
 {
+	annex_peer_exit();
 	annex_pci_exit();
 	annex_pagemaps_exit();
 	annex_pds_exit();

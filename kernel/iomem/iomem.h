@@ -14,6 +14,7 @@ int annex_query_device(struct annex_call *call);
 int annex_probe_range(struct annex_call *call);
 int annex_iomem_reg_mr(struct annex_call *call);
 int annex_iomem_export_dmabuf(struct annex_call *call);
+int annex_iomem_offer_region(struct annex_call *call);
 int annex_destroy_region(struct annex_call *call);
 int annex_query_region(struct annex_call *call);
 int annex_next_region(struct annex_call *call);
@@ -37,6 +38,7 @@ int annex_scratch_mmap(struct annex_file *file, struct vm_area_struct *vma);
 void annex_iomem_close_file(struct annex_file *file);
 void annex_iomem_remove_device(struct annex_device *device);
 int annex_iomem_init(void);
+int annex_iomem_serve_peers(void);
 void annex_iomem_exit(void);
 
 #endif

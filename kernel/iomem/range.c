@@ -69,6 +69,25 @@ static int survey_locked(const struct annex_range *range, struct survey *survey)
 	return 0;
 }
 
+static int survey_range(const struct annex_range *range, struct survey *survey)
+{
+	int ret;
+
+	if (mmap_read_lock_killable(current->mm))
+		return -EINTR;
+	ret = survey_locked(range, survey);
+	mmap_read_unlock(current->mm);
+	return ret;
+}
+
+/* Whether all of the range is mapped VM_PFNMAP just now. It touches no page. */
+bool annex_range_is_io(const struct annex_range *range)
+{
+	struct survey survey;
+
+	return !survey_range(range, &survey) && survey.content == IB_ANNEX_RANGE_IO;
+}
+
 int annex_probe_range(struct annex_call *call)
 {
 	struct ib_annex_probe_range *probe = annex_args(call);
@@ -82,10 +101,7 @@ int annex_probe_range(struct annex_call *call)
 	if (ret)
 		return ret;
 
-	if (mmap_read_lock_killable(current->mm))
-		return -EINTR;
-	ret = survey_locked(&range, &survey);
-	mmap_read_unlock(current->mm);
+	ret = survey_range(&range, &survey);
 	if (ret)
 		return ret;
 

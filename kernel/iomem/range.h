@@ -71,6 +71,7 @@ static inline phys_addr_t annex_run_end(const struct annex_run *run)
 }
 
 int annex_range_init(struct annex_range *range, u64 addr, u64 length, u32 access);
+bool annex_range_is_io(const struct annex_range *range);
 bool annex_range_permitted(const struct annex_range *range, struct vm_area_struct *vma);
 int annex_range_walk(struct annex_range *range);
 void annex_range_clear(struct annex_range *range);

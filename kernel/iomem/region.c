@@ -269,6 +269,23 @@ int annex_region_commit(struct annex_region *region, struct annex_device *device
 	return ret;
 }
 
+/* As annex_region_commit() with nothing to expose. The index may be IB_ANNEX_NO_DEVICE. */
+int annex_region_commit_on(struct annex_region *region, u32 device_index)
+{
+	struct annex_device *device;
+	int ret;
+
+	if (device_index == IB_ANNEX_NO_DEVICE)
+		return annex_region_commit(region, NULL, NULL);
+
+	device = annex_device_enter(device_index);
+	if (IS_ERR(device))
+		return PTR_ERR(device);
+	ret = annex_region_commit(region, device, NULL);
+	annex_device_leave(device);
+	return ret;
+}
+
 static int try_bind(struct annex_region *region)
 {
 	int ret;

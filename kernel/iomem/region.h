@@ -84,6 +84,7 @@ void annex_region_init(struct annex_region *region, const struct annex_region_op
 int annex_region_start(struct annex_region *region);
 int annex_region_commit(struct annex_region *region, struct annex_device *device,
 			int (*expose)(struct annex_region *region));
+int annex_region_commit_on(struct annex_region *region, u32 device_index);
 int annex_region_finish(struct annex_region *region, int error);
 void annex_region_revoke(struct annex_region *region, enum ib_annex_revocation why);
 enum ib_annex_revocation annex_region_revocation(struct annex_region *region);

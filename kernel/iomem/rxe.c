@@ -102,7 +102,8 @@ static void rxe_fence(struct annex_soft_mr *soft)
 }
 
 const struct annex_soft_driver annex_rxe_driver = {
-	.caps = IB_ANNEX_CAP_FENCED | IB_ANNEX_CAP_ATOMIC | IB_ANNEX_CAP_IOVA,
+	.caps = (ANNEX_RXE_IS_FENCED ? IB_ANNEX_CAP_FENCED : 0) | IB_ANNEX_CAP_ATOMIC |
+		IB_ANNEX_CAP_IOVA,
 	.max_length = (u64)ANNEX_RXE_MAX_PAGES << PAGE_SHIFT,
 	.max_runs = ANNEX_RXE_MAX_PAGES,
 	.qp.connect = rxe_connect,

@@ -4,9 +4,11 @@
  * keep pages for as long as a peer stalls. So its fence is a best effort.
  */
 #include <linux/delay.h>
+#include <linux/net.h>
 #include <linux/scatterlist.h>
 #include <linux/sizes.h>
 
+#include "compat/compat.h"
 #include "iomem/loopback.h"
 #include "iomem/softmr.h"
 
@@ -34,6 +36,22 @@ static unsigned long ram_page_refs(const struct annex_range *range)
 	return refs;
 }
 
+/*
+ * A socket takes a reference to each page that it sends. A driver's buffer may lie in a slab,
+ * or in pages that have no count of their own, which dropping that reference would free.
+ */
+static bool sockets_may_hold(const struct annex_range *range)
+{
+	const struct annex_run *run;
+	unsigned long i;
+
+	annex_for_each_run(run, range)
+		for (i = 0; run->is_ram && i < run->nr_pages; i++)
+			if (!sendpage_ok(pfn_to_page(run->pfn + i)))
+				return false;
+	return true;
+}
+
 /* An upper bound on what siw allocates for an MR: 24 bytes a run, rounded up. */
 static u64 size_of_mr(const struct annex_soft_mr *soft)
 {
@@ -44,6 +62,9 @@ static int siw_get_mr(struct annex_soft_mr *soft)
 {
 	struct annex_account *account = soft->region.file->account;
 	int ret;
+
+	if (!ANNEX_SIW_CHECKS_SENT_PAGES && !sockets_may_hold(&soft->region.range))
+		return -ENXIO;
 
 	ret = annex_charge(account, ANNEX_KERNEL_BYTES, size_of_mr(soft));
 	if (ret)

@@ -8,6 +8,7 @@
 #include <linux/moduleparam.h>
 #include <linux/sizes.h>
 
+#include "compat/compat.h"
 #include "core/account.h"
 #include "share/driver.h"
 #include "share/share.h"
@@ -24,6 +25,17 @@ MODULE_PARM_DESC(share_mlx5, "Allow new groups on mlx5, where they have never ru
 #define MAX_MR_LENGTH (256ULL * SZ_1G)
 #define RXE_MAX_MR_LENGTH ((u64)(KMALLOC_MAX_SIZE / 16) << PAGE_SHIFT)
 #define MAX_DEPTH (1 << 20)
+/*
+ * mlx5 may count its queues in blocks of 64 bytes. A kernel QP's request takes up to seven,
+ * and the queue is then rounded up to a power of two.
+ */
+#define MLX5_BLOCKS_IN_REQUEST 8
+
+/* No QP is deeper. The query's depth, which fits any number of SGEs, may be less. */
+u32 annex_share_deepest_qp(struct ib_device *ibdev)
+{
+	return min_t(u32, ibdev->attrs.max_qp_wr, MAX_DEPTH);
+}
 
 static enum ib_ushare_absence describe_driver(struct ib_device *ibdev,
 					      struct ib_ushare_query_sharing *query)
@@ -35,10 +47,13 @@ static enum ib_ushare_absence describe_driver(struct ib_device *ibdev,
 		query->out_max_mr_length = RXE_MAX_MR_LENGTH;
 		query->out_caps = IB_USHARE_CAP_IMMEDIATE | IB_USHARE_CAP_ATOMIC |
 				  IB_USHARE_CAP_MODIFY_QP;
-		return IB_USHARE_PRESENT;
+		fallthrough;
 	case RDMA_DRIVER_SIW:
-		return IB_USHARE_PRESENT;
+		if (ANNEX_SOFT_DRIVERS_HOST_GROUPS)
+			return IB_USHARE_PRESENT;
+		return IB_USHARE_ABSENT_DRIVER;
 	case RDMA_DRIVER_MLX5:
+		query->out_max_qp_depth /= MLX5_BLOCKS_IN_REQUEST;
 		/* Its kernel QPs have no atomics. */
 		query->out_caps = IB_USHARE_CAP_IMMEDIATE | IB_USHARE_CAP_MODIFY_QP;
 		if (READ_ONCE(share_mlx5))
@@ -61,7 +76,7 @@ void annex_share_describe_device(struct ib_device *ibdev, struct ib_ushare_query
 		.size = query->size,
 		.device_index = ibdev->index,
 		.out_max_cq_depth = min_t(u32, attr->max_cqe, MAX_DEPTH),
-		.out_max_qp_depth = min_t(u32, attr->max_qp_wr, MAX_DEPTH),
+		.out_max_qp_depth = annex_share_deepest_qp(ibdev),
 		.out_max_srq_depth = min_t(u32, attr->max_srq_wr, MAX_DEPTH),
 		.out_max_sge = min3((u32)attr->max_send_sge, (u32)attr->max_recv_sge,
 				    (u32)IB_USHARE_MAX_SGE),

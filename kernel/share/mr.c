@@ -10,6 +10,7 @@
 #include <linux/magic.h>
 #include <linux/sched/signal.h>
 
+#include "compat/compat.h"
 #include "iomem/iomem.h"
 #include "share/member.h"
 #include "share/mr.h"

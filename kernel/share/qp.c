@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The life of a QP. */
 #include "share/cq.h"
+#include "share/driver.h"
 #include "share/member.h"
 #include "share/qp.h"
 #include "share/qp_state.h"
@@ -178,6 +179,10 @@ static int create_qp(struct annex_call *call)
 	struct share_qp *qp;
 	int ret;
 
+	if (max(args->depth, args->recv_depth) >
+	    annex_share_deepest_qp(share_group_of(call)->ibdev))
+		return -EINVAL;
+
 	qp = annex_share_new(call, &qp_ops, sizeof(*qp), args->tag, args->depth + args->recv_depth);
 	if (IS_ERR(qp))
 		return PTR_ERR(qp);
@@ -204,8 +209,7 @@ int annex_share_create_qp(struct annex_call *call)
 	const struct ib_ushare_query_sharing *limits = &share_group_of(call)->limits;
 	struct ib_ushare_create_queue *args = annex_args(call);
 
-	if (!args->depth || max(args->depth, args->recv_depth) > limits->out_max_qp_depth ||
-	    !args->max_sge || args->max_sge > limits->out_max_sge ||
+	if (!args->depth || !args->max_sge || args->max_sge > limits->out_max_sge ||
 	    !args->recv_depth == !args->srq)
 		return -EINVAL;
 	return annex_share_on_device(call, create_qp);

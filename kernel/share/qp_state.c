@@ -6,6 +6,7 @@
  * CONNECTING to READY, and from any of them to CLOSED, where it stays.
  * qp->verbs_state follows the state of the QP on the device.
  */
+#include "compat/compat.h"
 #include "share/member.h"
 #include "share/qp_state.h"
 

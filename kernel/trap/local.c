@@ -11,6 +11,7 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_sa.h>
 
+#include "compat/compat.h"
 #include "trap/port.h"
 
 #define NOTICE_TYPE_SUBNET_MANAGEMENT 3

@@ -12,6 +12,7 @@
 #define TIMEOUT_MS 1000
 #define RETRIES 2
 #define SA_STATUS_CLASS_MASK 0xff00
+#define SA_STATUS_NO_RECORDS 0x0300
 #define MASK_SUBSCRIBER_GID IB_SA_COMP_MASK(0)
 /* About two seconds. With the wildcards, it also tells our records from other subscribers'. */
 #define RESPONSE_TIME 19
@@ -130,9 +131,12 @@ static struct ib_ah *address_sm(struct trap_sa *sa, u16 *pkey_index)
 	struct ib_port_attr attr;
 
 	if (ib_query_port(port->ibdev, port->number, &attr) || attr.state != IB_PORT_ACTIVE ||
-	    !attr.sm_lid ||
-	    ib_find_pkey(port->ibdev, port->number, IB_DEFAULT_PKEY_FULL, pkey_index))
+	    !attr.sm_lid)
 		return ERR_PTR(-ENETDOWN);
+
+	/* As ib_sa does, a port outside the default partition tries its first one. */
+	if (ib_find_pkey(port->ibdev, port->number, IB_DEFAULT_PKEY_FULL, pkey_index))
+		*pkey_index = 0;
 
 	mutex_lock(&port->lock);
 	/* Its Reports were dropped until now, even if it has our records. */
@@ -182,6 +186,8 @@ static int status_of(struct ib_mad_recv_wc *response)
 
 	if (!status)
 		return 0;
+	if (status == SA_STATUS_NO_RECORDS)
+		return -ENOENT;
 	if (status & SA_STATUS_CLASS_MASK)
 		return -ECONNREFUSED;
 	if (status & IB_MGMT_MAD_STATUS_BUSY)
@@ -248,6 +254,8 @@ int annex_sa_set_record(struct trap_sa *sa, u16 trap, bool subscribe)
 				     sizeof(info) };
 	struct ib_mad_recv_wc *response = ask(sa, &question);
 
+	if (response == ERR_PTR(-ENOENT))
+		return -ECONNREFUSED;
 	if (IS_ERR(response))
 		return PTR_ERR(response);
 	ib_free_recv_mad(response);
@@ -305,6 +313,8 @@ int annex_sa_list_records(struct trap_sa *sa, void (*found)(struct trap_sa *sa, 
 	if (rdma_query_gid(sa->port->ibdev, sa->port->number, 0, &gid))
 		return -ENETDOWN;
 	response = ask(sa, &question);
+	if (response == ERR_PTR(-ENOENT))
+		return 0;
 	if (IS_ERR(response))
 		return PTR_ERR(response);
 

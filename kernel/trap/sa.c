@@ -102,6 +102,8 @@ static void sa_port_event(struct trap_port *port, enum ib_event_type event)
 
 	mutex_lock(&port->lock);
 	sa->generation++;
+	/* It may be another SM now. */
+	sa->list_is_blind = false;
 	sa->backoff = 0;
 	xa_for_each(&port->topics, trap, topic) {
 		topic->state = IB_UTRAP_PENDING;
@@ -205,8 +207,8 @@ static void mark_listed(struct trap_sa *sa, u16 trap)
 		topic->in_sa_table = true;
 }
 
-/* What the SA does not list is asked for again. */
-static void check_records(struct trap_sa *sa)
+/* Sets each topic's in_sa_table, and returns the query's result. It drops the lock. */
+static int list_records(struct trap_sa *sa)
 {
 	struct trap_port *port = sa->port;
 	struct trap_topic *topic;
@@ -219,14 +221,43 @@ static void check_records(struct trap_sa *sa)
 	ret = annex_sa_list_records(sa, mark_listed);
 	mutex_lock(&port->lock);
 
-	xa_for_each(&port->topics, trap, topic) {
+	xa_for_each(&port->topics, trap, topic)
+		if (topic->in_sa_table)
+			sa->list_is_blind = false;
+	return ret;
+}
+
+/* What the SA does not list is asked for again. */
+static void check_records(struct trap_sa *sa)
+{
+	int ret = list_records(sa);
+	/* An SA that lacks the query, or keeps its records from us, has shown no gap. */
+	bool shows_gap = ret != -EOPNOTSUPP && ret != -ECONNREFUSED && !sa->list_is_blind;
+	struct trap_topic *topic;
+	unsigned long trap;
+
+	xa_for_each(&sa->port->topics, trap, topic) {
 		if (topic->in_sa_table)
 			continue;
-		/* An SA that has no such query has shown no gap. */
-		if (topic->state == IB_UTRAP_ACTIVE && ret != -EOPNOTSUPP)
+		if (topic->state == IB_UTRAP_ACTIVE && shows_gap) {
 			open_gap(sa);
+			sa->list_in_doubt = true;
+		}
 		topic->state = IB_UTRAP_PENDING;
 	}
+}
+
+/*
+ * An SM that distrusts us may drop the query or answer it with nothing, and then each check
+ * would look like a restart. Only now, when the SA must have our records, can we tell.
+ */
+static void test_list_if_in_doubt(struct trap_sa *sa)
+{
+	if (!sa->list_in_doubt || !annex_trap_has_wanted(sa->port, IB_UTRAP_ACTIVE))
+		return;
+	sa->list_in_doubt = false;
+	sa->list_is_blind = true;
+	list_records(sa);
 }
 
 static void back_off(struct trap_sa *sa)
@@ -282,10 +313,12 @@ static void sa_work(struct work_struct *work)
 
 	/* After a port event, the next round is scheduled already. */
 	ret = reconcile(sa);
-	if (!ret)
+	if (!ret) {
 		finish_round(sa);
-	else if (ret != -ESTALE)
+		test_list_if_in_doubt(sa);
+	} else if (ret != -ESTALE) {
 		back_off(sa);
+	}
 	mutex_unlock(&port->lock);
 }
 

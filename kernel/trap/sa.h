@@ -35,6 +35,10 @@ struct trap_sa {
 	unsigned long backoff;
 	unsigned long next_check;
 	unsigned long work_due;
+	/* The last check found records missing, so the list is to be tried once they are back. */
+	bool list_in_doubt;
+	/* The SA did not list records that it had just accepted, so its list tells nothing. */
+	bool list_is_blind;
 	/* Readers are owed a record that they may have missed events. */
 	bool gap;
 	bool gap_announced_early;

@@ -11,6 +11,7 @@
 #include <linux/slab.h>
 #include <linux/srcu.h>
 
+#include "compat/compat.h"
 #include "core/counters.h"
 #include "core/trace.h"
 #include "ucm/event.h"

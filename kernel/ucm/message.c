@@ -4,6 +4,7 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_marshall.h>
 
+#include "compat/cm.h"
 #include "ucm/event.h"
 #include "ucm/lifetime.h"
 #include "ucm/message.h"

@@ -156,7 +156,7 @@ int annex_ucm_path_get(struct ucm_file *file, const struct ib_ucm_path *given,
 	return -EADDRNOTAVAIL;
 }
 
-static void sa_answered(int status, struct sa_path_rec *record, SA_PATH_COUNT count, void *context)
+static void sa_answered(int status, struct sa_path_rec *record, SA_CALLBACK_TAIL)
 {
 	struct sa_answer *answer = context;
 

@@ -3,6 +3,7 @@
 #include <net/ipv6.h>
 #include <rdma/ib_cache.h>
 
+#include "compat/compat.h"
 #include "core/nexthop.h"
 #include "ucm/roce.h"
 

@@ -41,6 +41,7 @@
 #define IB_ANNEX_QUERY_REGION _IO(IB_ANNEX_IOCTL_TYPE, 0x84)
 #define IB_ANNEX_EXPORT_DMABUF _IO(IB_ANNEX_IOCTL_TYPE, 0x85)
 #define IB_ANNEX_NEXT_REGION _IO(IB_ANNEX_IOCTL_TYPE, 0x86)
+#define IB_ANNEX_OFFER_REGION _IO(IB_ANNEX_IOCTL_TYPE, 0x8a)
 
 #define IB_ANNEX_NO_DEVICE 0xffffffffU
 #define IB_ANNEX_SCRATCH_SIZE 65536
@@ -50,11 +51,14 @@
  * @IB_ANNEX_BACKEND_NONE: It cannot.
  * @IB_ANNEX_BACKEND_SOFT_MR: Through IB_ANNEX_REG_MR.
  * @IB_ANNEX_BACKEND_DMABUF: Through IB_ANNEX_EXPORT_DMABUF and a dma-buf MR.
+ * @IB_ANNEX_BACKEND_PEER: Through an ordinary MR, with the module as a peer-memory
+ *                         client. Only regions are listed so: see @out_peer_client.
  */
 enum ib_annex_backend {
 	IB_ANNEX_BACKEND_NONE = 0,
 	IB_ANNEX_BACKEND_SOFT_MR = 1,
 	IB_ANNEX_BACKEND_DMABUF = 2,
+	IB_ANNEX_BACKEND_PEER = 3,
 };
 
 /**
@@ -100,6 +104,10 @@ enum ib_annex_absence {
  * @out_max_runs: Most physically contiguous pieces in a region.
  * @out_max_user_regions: Most regions of one user.
  * @out_max_user_bytes: Most bytes in the soft MRs of one user.
+ * @out_peer_client: 1 if the device is hardware, and the module a peer-memory client
+ *                   of its ib_core. Only a trial shows whether the driver asks such
+ *                   clients. The capabilities and limits are then for that case too.
+ * @reserved: 0
  */
 struct ib_annex_query_device {
 	__u32 size;
@@ -113,6 +121,8 @@ struct ib_annex_query_device {
 	__u32 out_max_runs;
 	__u32 out_max_user_regions;
 	__aligned_u64 out_max_user_bytes;
+	__u32 out_peer_client;
+	__u32 reserved;
 };
 
 /**
@@ -240,6 +250,37 @@ struct ib_annex_export_dmabuf {
 	__u32 device_index;
 	__u32 out_region_id;
 	__s32 out_fd;
+};
+
+/**
+ * struct ib_annex_offer_region - ioctl(IB_ANNEX_OFFER_REGION)
+ * @size: sizeof(struct ib_annex_offer_region)
+ * @flags: &enum ib_annex_region_flags
+ * @addr: Start of the range.
+ * @length: Its length in bytes.
+ * @user_data: Returned in the region's event.
+ * @access: As for IB_ANNEX_REG_MR.
+ * @device_index: A device whose removal revokes the region, or IB_ANNEX_NO_DEVICE.
+ * @out_region_id: Names the region in other commands.
+ * @reserved: Must be 0.
+ *
+ * Makes a region for the calling thread's next ordinary MR of exactly this range.
+ * Such an MR works without an offer too, but then no file hears of its revocation.
+ * The region ends with the MR. If no MR takes it, the caller destroys it.
+ *
+ * The caller must be trusted. It fails as IB_ANNEX_REG_MR does, and with
+ * EOPNOTSUPP unless the module is a peer-memory client.
+ */
+struct ib_annex_offer_region {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__aligned_u64 user_data;
+	__u32 access;
+	__u32 device_index;
+	__u32 out_region_id;
+	__u32 reserved;
 };
 
 /**
