@@ -48,8 +48,6 @@ struct ibv_mr *dmabuf_register(struct ibv_pd *pd, struct ib_annex_reg_mr *reques
 		return fail_null(EOVERFLOW);
 	if (offset + request->length > device->out_max_length)
 		return fail_null(EFBIG);
-	if (request->access & IBV_ACCESS_REMOTE_ATOMIC && !(device->out_caps & IB_ANNEX_CAP_ATOMIC))
-		return fail_null(EOPNOTSUPP);
 
 	fd = export_range(request);
 	if (fd < 0)

@@ -25,6 +25,8 @@ struct registration {
 	/* The provider's MR, over our dma-buf or over ordinary memory, and who made it. */
 	struct ibv_mr *stock;
 	pid_t owner;
+	/* The region was offered to @stock, which need not have taken it. */
+	bool offered;
 	/* Our own mapping of the caller's dma-buf, or NULL. */
 	void *mapping;
 	size_t mapping_size;
@@ -56,6 +58,7 @@ bool range_was_io(const void *addr, size_t length);
 
 /* region.c */
 int region_create(unsigned long command, void *args, uint32_t *flags);
+int region_destroy(uint32_t region_id);
 int region_revocation(uint32_t region_id, unsigned int generation);
 
 /* softmr.c */
@@ -64,6 +67,13 @@ int softmr_register(struct ibv_pd *pd, struct ib_annex_reg_mr *request);
 /* dmabuf.c */
 struct ibv_mr *dmabuf_register(struct ibv_pd *pd, struct ib_annex_reg_mr *request,
 			       const struct ib_annex_query_device *device);
+
+/* peer.c */
+struct ibv_mr *peer_register(struct ibv_pd *pd, struct ib_annex_reg_mr *request);
+
+/* trial.c */
+void trial_correct(struct ibv_context *context, const struct ib_annex_query_device *device,
+		   struct ibx_device_attr *attr);
 
 /* cookie.c */
 /* A notice with this bit is for an exported dma-buf, and the rest is its address. */

@@ -52,16 +52,11 @@ static int end_stock_mr(const struct registration *registration)
 	return 0;
 }
 
-static int end_soft_region(const struct registration *registration)
+static int end_region(const struct registration *registration)
 {
-	struct ib_annex_destroy_region destroy = { .size = sizeof(destroy),
-						   .region_id = registration->region_id };
-
-	/* A region that is not found went with a descriptor that the program closed. */
-	if (registration->generation == node_generation() &&
-	    node_ioctl(IB_ANNEX_DESTROY_REGION, &destroy) && errno != ENOENT && errno != ENOPKG)
-		return -1;
-	return 0;
+	if (registration->generation != node_generation())
+		return 0;
+	return region_destroy(registration->region_id);
 }
 
 /* Ends access through the keys, and leaves @registration empty. A failure changes nothing. */
@@ -71,7 +66,10 @@ int registration_end(struct registration *registration)
 	if (registration->stock) {
 		if (end_stock_mr(registration))
 			return -1;
-	} else if (registration->cookie && end_soft_region(registration)) {
+		/* This finds the region only if another client has served the MR. */
+		if (registration->offered)
+			end_region(registration);
+	} else if (registration->cookie && end_region(registration)) {
 		return -1;
 	}
 

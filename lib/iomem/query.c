@@ -22,6 +22,8 @@ int ibx_query(struct ibv_context *context, struct ibx_device_attr *attr, size_t 
 		.max_user_regions = query.out_max_user_regions,
 		.max_user_bytes = query.out_max_user_bytes,
 	};
+	if (query.out_backend != IB_ANNEX_BACKEND_SOFT_MR)
+		trial_correct(context, &query, &known);
 	copy_out(attr, size, &known, sizeof(known));
 	return 0;
 }

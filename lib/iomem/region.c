@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The commands on regions that both back ends use. */
+/* The commands on regions that the back ends use. */
 #include <stdatomic.h>
 
 #include "iomem.h"
@@ -27,6 +27,17 @@ int region_create(unsigned long command, void *args, uint32_t *flags)
 	if (!ret)
 		flagless_generation = node_generation() + 1;
 	return ret;
+}
+
+/* A region that is not found went with its MR, or with a descriptor that the program closed. */
+int region_destroy(uint32_t region_id)
+{
+	struct ib_annex_destroy_region destroy = { .size = sizeof(destroy),
+						   .region_id = region_id };
+
+	if (node_ioctl(IB_ANNEX_DESTROY_REGION, &destroy) && errno != ENOENT && errno != ENOPKG)
+		return -1;
+	return 0;
 }
 
 /* Returns enum ibx_revocation_reason. ENOENT if the region or its descriptor is gone. */

@@ -47,6 +47,27 @@ static unsigned int grantable(unsigned int access, const struct ib_annex_query_d
 	       ~(IBV_ACCESS_MW_BIND | IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | ACCESS_FLUSH);
 }
 
+/* A dma-buf is tried first. mlx5 without on-demand paging refuses it, as do old providers. */
+static int register_on_hardware(struct registration *registration, struct ibv_pd *pd,
+				struct ib_annex_reg_mr *args,
+				const struct ib_annex_query_device *device)
+{
+	if (args->access & IBV_ACCESS_REMOTE_ATOMIC && !(device->out_caps & IB_ANNEX_CAP_ATOMIC))
+		return fail(EOPNOTSUPP);
+
+	registration->owner = getpid();
+	if (device->out_backend == IB_ANNEX_BACKEND_DMABUF) {
+		registration->stock = dmabuf_register(pd, args, device);
+		if (registration->stock)
+			return 0;
+		if (!device->out_peer_client || (errno != EOPNOTSUPP && errno != EPROTONOSUPPORT))
+			return -1;
+	}
+	registration->offered = true;
+	registration->stock = peer_register(pd, args);
+	return registration->stock ? 0 : -1;
+}
+
 static int create_region(struct io_mr *io, const struct mr_request *request)
 {
 	struct registration *registration = &io->registration;
@@ -73,11 +94,9 @@ static int create_region(struct io_mr *io, const struct mr_request *request)
 		args.flags = IB_ANNEX_REGION_KEEP_RIGHTS;
 	}
 
-	if (device.out_backend == IB_ANNEX_BACKEND_DMABUF) {
-		registration->stock = dmabuf_register(request->pd, &args, &device);
-		if (!registration->stock)
+	if (device.out_backend == IB_ANNEX_BACKEND_DMABUF || device.out_peer_client) {
+		if (register_on_hardware(registration, request->pd, &args, &device))
 			return -1;
-		registration->owner = getpid();
 	} else if (softmr_register(request->pd, &args)) {
 		return -1;
 	}

@@ -30,12 +30,24 @@ static bool is_refuser(struct ibv_context *context)
 	return (int)index >= 0 && refusers[index % NR_REFUSERS] == index + 1;
 }
 
+/* On hardware the query makes trial MRs, which are for the stock calls. */
+static int query(const struct annex *annex, struct ibv_context *context,
+		 struct ibx_device_attr *attr)
+{
+	int ret;
+
+	nest();
+	ret = annex->ibx_query(context, attr, sizeof(*attr));
+	unnest();
+	return ret;
+}
+
 static void add_refuser_if_soft(const struct annex *annex, struct ibv_context *context)
 {
 	unsigned int index = annex->ibv_get_device_index(context->device);
 	struct ibx_device_attr attr;
 
-	if (!annex->ibx_query(context, &attr, sizeof(attr)) && attr.backend == IBX_BACKEND_SOFT_MR)
+	if (!query(annex, context, &attr) && attr.backend == IBX_BACKEND_SOFT_MR)
 		refusers[index % NR_REFUSERS] = index + 1;
 }
 
@@ -106,8 +118,7 @@ static void explain_success(const struct annex *annex, const struct request *req
 	if (request->access & IBV_ACCESS_MW_BIND)
 		explain("windows cannot be bound to I/O memory: dropping IBV_ACCESS_MW_BIND");
 	if (request->access & IBV_ACCESS_REMOTE_ATOMIC &&
-	    !annex->ibx_query(request->pd->context, &attr, sizeof(attr)) &&
-	    !(attr.caps & IBX_CAP_ATOMIC))
+	    !query(annex, request->pd->context, &attr) && !(attr.caps & IBX_CAP_ATOMIC))
 		explain("the device has no atomics: dropping IBV_ACCESS_REMOTE_ATOMIC");
 	explain_revocations();
 }

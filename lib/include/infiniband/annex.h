@@ -27,6 +27,7 @@ enum ibx_backend {
 	IBX_BACKEND_NONE = 0,
 	IBX_BACKEND_SOFT_MR = 1,
 	IBX_BACKEND_DMABUF = 2,
+	IBX_BACKEND_PEER = 3,
 };
 
 enum ibx_cap {
@@ -35,6 +36,7 @@ enum ibx_cap {
 	IBX_CAP_FENCED = 1 << 2, /* revocation ends all access; no privilege needed */
 	IBX_CAP_ATOMIC = 1 << 3, /* IBV_ACCESS_REMOTE_ATOMIC */
 	IBX_CAP_IOVA = 1 << 4, /* an IOVA other than the address */
+	IBX_CAP_PLAIN_REG_MR = 1 << 16, /* ibv_reg_mr() itself takes I/O memory */
 };
 
 /* Why a device has no back end. */
@@ -43,6 +45,7 @@ enum ibx_absence {
 	IBX_ABSENT_SWITCHED_OFF = 1,
 	IBX_ABSENT_DRIVER = 2,
 	IBX_ABSENT_KERNEL = 3,
+	IBX_ABSENT_REFUSED = 256, /* the driver or its provider refused a trial */
 };
 
 struct ibx_device_attr {
