@@ -10,9 +10,10 @@ static const char *const meanings[] = {
 	[ENOSPC] = "The endpoint's max_receives is used up",
 	[ENOTUNIQ] = "Several RDMA devices have this GUID",
 	[ENXIO] = "The name or the service is not known",
-	[EOPNOTSUPP] = "The device lacks XRC or SRQs, or this kind of work request",
+	[EOPNOTSUPP] = "The device lacks XRC, or this kind of work request",
 	[EPROTO] = "The peer does not follow the protocol of channels",
-	[EPROTONOSUPPORT] = "One endpoint uses XRC, and the other RC",
+	[EPROTONOSUPPORT] =
+		"One endpoint insists on XRC and the other uses RC, or the other's libibannex is too old",
 	[ERANGE] = "There is no SRQ of this index",
 	[EUSERS] = "An endpoint has reached its max_peers",
 	[EXDEV] = "The address is not on the PD's device",

@@ -58,7 +58,7 @@ int ibx_accept(struct ibx_ep *ep, const struct rdma_conn_param *param);
 void ibx_destroy_ep(struct ibx_ep *ep);
 
 enum ibx_transport {
-	IBX_TRANSPORT_AUTO = 0, /* XRC if the device has it */
+	IBX_TRANSPORT_AUTO = 0, /* XRC if both ends have it */
 	IBX_TRANSPORT_XRC = 1,
 	IBX_TRANSPORT_RC = 2,
 };
@@ -94,7 +94,7 @@ void ibx_destroy_endpoint(struct ibx_endpoint *endpoint);
 
 struct ibx_endpoint_info {
 	struct sockaddr_storage address; /* with its port */
-	uint32_t transport; /* the one in use */
+	uint32_t transport; /* the one that it tries first */
 	uint32_t nr_srqs;
 	uint32_t nr_peers;
 	uint32_t nr_qps;

@@ -12,6 +12,10 @@
  * A hello is a message of the library's own, which lists SRQs or keeps the channel
  * alive. A nudge is an empty WRITE that makes siw read: see keep_lane_time().
  *
+ * Each session has a transport. An XRC endpoint that was free to choose meets an RC peer
+ * on RC. Its SRQs cannot serve RC lanes, so it is pooled, as is an endpoint whose device
+ * has no SRQs: see pool.c.
+ *
  * A send is a slot. Its number and generation are its wr_id, so a completion
  * that outlives its QP is recognised.
  *
@@ -20,11 +24,15 @@
  *
  * The files are layers. Each calls only those before it, so read them in this order:
  *
- *   wire.c        the bytes of offers and hellos
+ *   wire.c        the bytes of offers, hellos and tallies
  *   event.c       the application's queue of events, and the timer
+ *   divert.c      brings ibv_post_srq_recv() to a pool
+ *   loop.c        an XRC connection to the endpoint itself
+ *   pool.c        receives for lanes that have no SRQ
  *   lane.c        a lane's ID and QP
  *   send.c        slots: posting, queueing, completing and flushing them
  *   hello.c       the exchange of lists of SRQs
+ *   tally.c       asks for receives, and their grants
  *   completion.c  takes completions, and notes what they call for
  *   peer.c        starts, advances and ends a peer's session
  *   connect.c     rdma_cm's events
@@ -41,13 +49,51 @@
 #include "lib/peer/lookup/lookup.h"
 #include "wire.h"
 
-/* A peer has at most a part, an acknowledgement and a few keep-alives on their way. */
+/* On their way a peer has at most a part, a tally, their acknowledgements, and keep-alives. */
 #define HELLOS_EACH 8
 #define SILENT_KEEPALIVES 4
 #define MIN_KEEPALIVE_MS 10
 #define NUDGES 3
 #define FIRST_NUDGE_MS 20
 #define LANE_BUCKETS 256
+#define MAX_COUNT (1 << 20)
+/* Of receives, for one lane. No peer can have more sends than it may ask for. */
+#define MAX_ASKED (2 * MAX_COUNT)
+#define MAX_GRANTED 64
+#define LOOP_DEPTH 32
+/* No slot has this number. */
+#define LOOP_WR_ID UINT64_MAX
+/* In the wr_id of a hello's receive: the rest is an index into its lane's own buffers. */
+#define IN_LANE (1ULL << 32)
+
+typedef int (*post_srq_recv_fn)(struct ibv_srq *srq, struct ibv_recv_wr *wr,
+				struct ibv_recv_wr **bad_wr);
+
+struct diversion {
+	struct ibv_srq *srq;
+	int (*post)(struct diversion *diversion, struct ibv_recv_wr *wr,
+		    struct ibv_recv_wr **bad_wr);
+	post_srq_recv_fn providers;
+};
+
+struct receive {
+	TAILQ_ENTRY(receive) link;
+	struct pool *pool;
+	/* Set while it is granted. The lane is forgotten as soon as the peer starts to end. */
+	struct ibx_peer *peer;
+	struct lane *lane;
+	uint64_t wr_id;
+	struct ibv_sge *sges;
+	int num_sge;
+};
+
+TAILQ_HEAD(receive_list, receive);
+
+struct loop {
+	struct ibv_qp *sender, *target;
+	uint32_t in_flight;
+	bool failed;
+};
 
 enum slot_kind {
 	SLOT_SEND,
@@ -66,6 +112,8 @@ struct slot {
 	uint32_t srq;
 	uint64_t wr_id;
 	bool signaled;
+	/* A receive has been asked for on its behalf. */
+	bool has_asked;
 	/* Filled in only if it has to wait. */
 	struct ibv_send_wr wr;
 	struct ibv_sge sges[IBX_MAX_PEER_SGE];
@@ -85,6 +133,20 @@ struct lane {
 	/* By when it must be ready or, once it is, be nudged. 0 for never. */
 	int64_t due;
 	int nudges;
+
+	/* Asks, on an outgoing lane, or else grants, that the next tally is to carry. */
+	uint32_t to_tell;
+	/* Outgoing: grants not yet used, and the last of the peer's passes that held a send back. */
+	uint32_t granted;
+	uint64_t held_in_pass;
+	/* Incoming: its place in its pool's line, and that pool, if it has one. */
+	TAILQ_ENTRY(lane) ask_link;
+	struct pool *pool;
+	uint32_t wanted, nr_receives;
+	bool halted;
+	/* An incoming control lane without an SRQ has buffers of its own. */
+	uint8_t (*hellos)[HELLO_SIZE];
+	struct ibv_mr *hello_mr;
 };
 
 LIST_HEAD(lane_list, lane);
@@ -98,6 +160,7 @@ struct ibx_peer {
 
 	enum ibx_peer_state state;
 	uint64_t session;
+	enum ibx_transport transport;
 	int64_t setup_deadline;
 	struct lane_list lanes;
 	struct lane *control;
@@ -105,7 +168,11 @@ struct ibx_peer {
 	struct lane **data_lanes;
 	struct slot_list queued, posted;
 	uint32_t nr_sends, nr_hellos;
-	/* The note that completion.c leaves for poll.c. @trouble is an errno, or 0. */
+	/* Counts the walks through its queued sends. */
+	uint64_t pass;
+	/* Those of our pools that are on its lanes. */
+	struct receive_list receives;
+	/* The note that is left for poll.c. @trouble is an errno, or 0. */
 	bool wants_look;
 	int trouble;
 
@@ -113,6 +180,8 @@ struct ibx_peer {
 	struct offer offer;
 	uint32_t control_srq;
 	bool greeted;
+	bool wants_asks;
+	bool tally_to_acknowledge;
 	uint32_t *srqs;
 	uint32_t nr_srqs, total_srqs;
 	int64_t last_heard;
@@ -122,6 +191,7 @@ struct ibx_peer {
 	/* What we have told it. */
 	uint32_t srqs_sent, srqs_acknowledged;
 	bool hello_due;
+	bool tally_unacknowledged;
 	int64_t last_hello;
 };
 
@@ -129,6 +199,7 @@ struct own_srq {
 	/* NULL for one of another process. */
 	struct ibv_srq *srq;
 	uint32_t number;
+	struct pool *pool;
 };
 
 struct ibx_endpoint {
@@ -138,6 +209,8 @@ struct ibx_endpoint {
 	union ip_address address;
 	uint8_t greeting[IBX_MAX_GREETING];
 	uint64_t last_session;
+	bool is_pooled;
+	uint32_t max_recv_sge;
 
 	int epoll, timer;
 	int64_t timer_due;
@@ -152,6 +225,7 @@ struct ibx_endpoint {
 	struct ibv_comp_channel *notices;
 	struct ibv_cq *send_cq, *recv_cq, *hello_cq;
 	struct ibv_xrcd *domain;
+	struct loop loop;
 
 	struct own_srq *srqs, hello_srq;
 	uint32_t nr_srqs, receives_left;
@@ -181,24 +255,63 @@ static inline bool uses_xrc(const struct ibx_endpoint *endpoint)
 	return endpoint->attr.transport == IBX_TRANSPORT_XRC;
 }
 
+static inline bool peer_uses_xrc(const struct ibx_peer *peer)
+{
+	return peer->transport == IBX_TRANSPORT_XRC;
+}
+
+/* Whether the lanes that come from @peer have receive queues of their own. */
+static inline bool peer_is_pooled(const struct ibx_peer *peer)
+{
+	return peer->endpoint->is_pooled && !peer_uses_xrc(peer);
+}
+
+/* Whether @endpoint uses XRC, but can meet a peer on RC. */
+static inline bool can_fall_back(const struct ibx_endpoint *endpoint)
+{
+	return uses_xrc(endpoint) && endpoint->is_pooled;
+}
+
 /* event.c */
+void peer_note(struct ibx_peer *peer, int error);
 void endpoint_report(struct ibx_endpoint *endpoint, struct ibx_channel_event event);
 bool endpoint_has_events(const struct ibx_endpoint *endpoint);
 void endpoint_forget_taken_events(struct ibx_endpoint *endpoint);
 void endpoint_forget_peer(struct ibx_endpoint *endpoint, const struct ibx_peer *peer);
 void endpoint_wake_at(struct ibx_endpoint *endpoint, int64_t when);
 
+/* divert.c */
+int diversion_start(struct diversion *diversion);
+void diversion_end(struct diversion *diversion);
+
+/* loop.c */
+int loop_open(struct ibx_endpoint *endpoint, struct rdma_cm_id *id);
+bool loop_send(struct ibx_endpoint *endpoint, uint32_t srq_num);
+void loop_close(struct ibx_endpoint *endpoint);
+
+/* pool.c */
+int pool_create(struct ibx_endpoint *endpoint, uint32_t index, struct ibv_srq_attr size);
+void pool_destroy(struct own_srq *own);
+struct ibv_qp_cap pool_lane_sizes(const struct pool *pool);
+int pool_ask(struct lane *lane, uint32_t count);
+void pool_feed(struct pool *pool);
+bool pool_complete(struct ibx_endpoint *endpoint, struct ibv_wc *wc);
+void pools_stop_serving(struct ibx_peer *peer);
+void pools_take_back(struct ibx_peer *peer);
+
 /* lane.c */
+struct lane *lane_find(struct ibx_peer *peer, uint32_t index, bool outgoing);
+void lane_repost_hello(struct lane *lane, uint32_t index);
 struct lane *lane_create(struct ibx_peer *peer, uint32_t index, bool outgoing);
 struct lane *lane_open(struct ibx_peer *peer, uint32_t index);
 int lane_add_qp(struct lane *lane);
 void lane_halt(struct lane *lane);
 void lane_close(struct lane *lane);
-struct ibx_peer *peer_behind(struct ibx_endpoint *endpoint, uint32_t qp_num);
+struct lane *lane_behind(struct ibx_endpoint *endpoint, uint32_t qp_num);
 
 /* send.c */
 int send_or_queue(struct ibx_peer *peer, uint32_t srq, const struct ibv_send_wr *wr, bool *queued);
-int send_hello(struct ibx_peer *peer, const struct hello *hello);
+int send_control(struct ibx_peer *peer, const uint8_t *bytes, size_t size);
 int send_nudge(struct lane *lane);
 int send_queued(struct ibx_peer *peer);
 struct ibx_peer *send_completed(struct ibx_endpoint *endpoint, const struct ibv_wc *wc);
@@ -209,6 +322,10 @@ void endpoint_repost_hello(struct ibx_endpoint *endpoint, uint64_t index);
 int peer_take_hello(struct ibx_peer *peer, const struct hello *hello);
 int peer_say_hello(struct ibx_peer *peer);
 
+/* tally.c */
+int peer_take_tally(struct ibx_peer *peer, const struct tally *tally);
+int peer_send_tally(struct ibx_peer *peer);
+
 /* completion.c */
 void endpoint_lose_device(struct ibx_endpoint *endpoint);
 void endpoint_drain(struct ibx_endpoint *endpoint);
@@ -216,7 +333,8 @@ void endpoint_drain(struct ibx_endpoint *endpoint);
 /* peer.c */
 struct ibx_peer *peer_find(struct ibx_endpoint *endpoint, const union ip_address *address);
 int peer_start(struct ibx_peer *peer);
-int peer_learn(struct ibx_peer *peer, const struct offer *offer, bool from_reply);
+int peer_fall_back(struct ibx_peer *peer);
+int peer_end_older_session(struct ibx_peer *peer, const struct offer *request);
 void peer_fail(struct ibx_peer *peer, int error);
 void peer_free(struct ibx_peer *peer);
 void peer_free_if_unused(struct ibx_peer *peer);

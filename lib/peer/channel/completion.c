@@ -9,15 +9,6 @@
 
 #define BATCH 32
 
-/* Asks poll.c to fail @peer with @error or, if that is 0, to advance it. The first error counts. */
-static void note(struct ibx_peer *peer, int error)
-{
-	if (!peer->trouble)
-		peer->trouble = error;
-	peer->wants_look = true;
-	peer->endpoint->has_notes = true;
-}
-
 /* Notes ENODEV on every peer that is not idle. Polls give ENODEV once the events are taken. */
 void endpoint_lose_device(struct ibx_endpoint *endpoint)
 {
@@ -26,26 +17,50 @@ void endpoint_lose_device(struct ibx_endpoint *endpoint)
 	endpoint->device_gone = true;
 	LIST_FOREACH(peer, &endpoint->peers, link)
 		if (peer->state != IBX_PEER_IDLE)
-			note(peer, ENODEV);
+			peer_note(peer, ENODEV);
 }
 
-static void take_send(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
+/* Without the loop, RC peers would wait for ever for the receives that are in XRC SRQs. */
+static void take_loop_send(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
 {
-	struct ibx_peer *peer = send_completed(endpoint, wc);
-	bool was_own = (uint32_t)wc->wr_id < endpoint->nr_own_slots;
+	bool was_full = endpoint->loop.in_flight == LOOP_DEPTH;
+	struct ibx_peer *peer;
 
+	endpoint->loop.in_flight--;
+	if (wc->status) {
+		endpoint->loop.failed = true;
+		LIST_FOREACH(peer, &endpoint->peers, link)
+			if (peer->state != IBX_PEER_IDLE && peer_is_pooled(peer))
+				peer_note(peer, EIO);
+	}
+	for (uint32_t i = 0; was_full && i < endpoint->nr_srqs; i++)
+		if (endpoint->srqs[i].pool)
+			pool_feed(endpoint->srqs[i].pool);
+}
+
+static void take_send(struct ibx_endpoint *endpoint, struct ibv_wc *wc)
+{
+	bool was_own = (uint32_t)wc->wr_id < endpoint->nr_own_slots;
+	struct ibx_peer *peer;
+
+	if (wc->wr_id == LOOP_WR_ID) {
+		take_loop_send(endpoint, wc);
+		return;
+	}
+	peer = send_completed(endpoint, wc);
 	if (!peer)
 		return;
 	/* A hello may have been waiting for one of the library's own slots. */
 	if (wc->status)
-		note(peer, ECONNRESET);
+		peer_note(peer, ECONNRESET);
 	else if (was_own)
-		note(peer, 0);
+		peer_note(peer, 0);
 }
 
-static void take_receive(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
+static void report_receive(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
 {
-	struct ibx_peer *peer = peer_behind(endpoint, wc->qp_num);
+	struct lane *lane = lane_behind(endpoint, wc->qp_num);
+	struct ibx_peer *peer = lane ? lane->peer : NULL;
 	struct ibx_channel_event event = {
 		.type = IBX_CHANNEL_RECEIVED,
 		.status = wc->status,
@@ -62,40 +77,56 @@ static void take_receive(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
 	if (!peer)
 		return;
 	if (wc->status)
-		note(peer, ECONNRESET);
+		peer_note(peer, ECONNRESET);
 	else
 		peer->sent_data = true;
 }
 
+static void take_receive(struct ibx_endpoint *endpoint, struct ibv_wc *wc)
+{
+	if (!endpoint->is_pooled || pool_complete(endpoint, wc))
+		report_receive(endpoint, wc);
+}
+
 /* Returns the errno with which @peer is to fail, or 0. */
-static int hear_hello(struct ibx_peer *peer, const struct ibv_wc *wc)
+static int hear_control(struct ibx_peer *peer, const struct ibv_wc *wc, const uint8_t *bytes)
 {
 	struct hello hello;
+	struct tally tally;
 
 	if (wc->status == IBV_WC_WR_FLUSH_ERR)
 		return ECONNRESET;
 	/* A message that is too long for its buffer has failed in the device. */
 	if (wc->status || wc->opcode != IBV_WC_RECV)
 		return EPROTO;
-	if (!hello_read(&hello, peer->endpoint->hellos[wc->wr_id], wc->byte_len))
-		return EPROTO;
-	if (peer_take_hello(peer, &hello))
-		return errno;
-	return 0;
+	if (hello_read(&hello, bytes, wc->byte_len))
+		return peer_take_hello(peer, &hello) ? errno : 0;
+	if (tally_read(&tally, bytes, wc->byte_len))
+		return peer_take_tally(peer, &tally) ? errno : 0;
+	return EPROTO;
 }
 
-static void take_hello(struct ibx_endpoint *endpoint, const struct ibv_wc *wc)
+static void take_hello(struct ibx_endpoint *endpoint, struct ibv_wc *wc)
 {
-	struct ibx_peer *peer = peer_behind(endpoint, wc->qp_num);
+	struct lane *lane = lane_behind(endpoint, wc->qp_num);
+	uint32_t index = wc->wr_id;
 
-	if (peer)
-		note(peer, hear_hello(peer, wc));
-	endpoint_repost_hello(endpoint, wc->wr_id);
+	if (!(wc->wr_id & IN_LANE)) {
+		if (lane)
+			peer_note(lane->peer,
+				  hear_control(lane->peer, wc, endpoint->hellos[index]));
+		endpoint_repost_hello(endpoint, index);
+	} else if (lane) {
+		peer_note(lane->peer, hear_control(lane->peer, wc, lane->hellos[index]));
+		/* A QP that has failed would flush it again at once. */
+		if (!wc->status)
+			lane_repost_hello(lane, index);
+	}
 }
 
 /* Returns whether the CQ may have more. */
 static bool reap(struct ibx_endpoint *endpoint, struct ibv_cq *cq,
-		 void (*take)(struct ibx_endpoint *, const struct ibv_wc *))
+		 void (*take)(struct ibx_endpoint *, struct ibv_wc *))
 {
 	struct ibv_wc wcs[BATCH];
 	int count = ibv_poll_cq(cq, BATCH, wcs);
@@ -108,7 +139,7 @@ static bool reap(struct ibx_endpoint *endpoint, struct ibv_cq *cq,
 /*
  * Takes what the CQs hold. It frees no peer and no lane, so it is safe while walking
  * those. Buffers for hellos are posted anew as it goes, so a peer could keep that CQ
- * full for ever: one call takes about one SRQ's worth.
+ * full for ever: one call takes about as many as it holds.
  */
 void endpoint_drain(struct ibx_endpoint *endpoint)
 {
@@ -116,7 +147,7 @@ void endpoint_drain(struct ibx_endpoint *endpoint)
 		continue;
 	while (reap(endpoint, endpoint->recv_cq, take_receive))
 		continue;
-	for (uint32_t taken = 0; taken <= endpoint->nr_hello_receives; taken += BATCH)
+	for (uint32_t taken = 0; taken <= (uint32_t)endpoint->hello_cq->cqe; taken += BATCH)
 		if (!reap(endpoint, endpoint->hello_cq, take_hello))
 			break;
 }

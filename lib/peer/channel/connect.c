@@ -22,6 +22,7 @@ static size_t write_offer(struct ibx_endpoint *endpoint, const struct lane *lane
 	};
 
 	if (lane) {
+		offer.transport = lane->peer->transport;
 		offer.session = lane->peer->session;
 		offer.greeting_length = endpoint->attr.greeting_length;
 		memcpy(offer.greeting, endpoint->greeting, sizeof(offer.greeting));
@@ -60,15 +61,16 @@ static int take_reply(struct lane *lane, const struct offer *offer)
 	struct ibx_peer *peer = lane->peer;
 	bool iwarp = id_is_iwarp(lane->id);
 
-	if (!offer || !offer->session || offer->transport != peer->endpoint->attr.transport)
+	if (!offer || !offer->session || offer->transport != peer->transport)
 		return fail(EPROTO);
 	if (qp_finish(lane->id, lane->qp, NULL))
 		return -1;
 	if (!iwarp && rdma_establish(lane->id))
 		return -1;
-	if (peer_learn(peer, offer, true))
-		return -1;
+	if (peer->offer.session && offer->session != peer->offer.session)
+		return fail(ECONNRESET);
 
+	peer->offer = *offer;
 	peer->control_srq = offer->number;
 	lane->ready = true;
 	lane->due = 0;
@@ -92,6 +94,18 @@ static int error_of_refusal(const struct offer *offer)
 	return errors[offer->number];
 }
 
+static bool may_fall_back(const struct ibx_peer *peer)
+{
+	return can_fall_back(peer->endpoint) && peer_uses_xrc(peer) && !peer->offer.session;
+}
+
+static int take_refusal(struct ibx_peer *peer, const struct offer *offer)
+{
+	if (offer && offer->number == REFUSED_TRANSPORT && may_fall_back(peer))
+		return peer_fall_back(peer);
+	return fail(error_of_refusal(offer));
+}
+
 static int step(struct lane *lane, const struct rdma_cm_event *event, const struct offer *offer)
 {
 	switch (event->event) {
@@ -105,7 +119,7 @@ static int step(struct lane *lane, const struct rdma_cm_event *event, const stru
 			return 0;
 		return take_reply(lane, offer);
 	case RDMA_CM_EVENT_REJECTED:
-		return fail(error_of_refusal(offer));
+		return take_refusal(lane->peer, offer);
 	case RDMA_CM_EVENT_ADDR_ERROR:
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 	case RDMA_CM_EVENT_UNREACHABLE:
@@ -118,16 +132,6 @@ static int step(struct lane *lane, const struct rdma_cm_event *event, const stru
 	default:
 		return 0;
 	}
-}
-
-static bool has_incoming(struct ibx_peer *peer, uint32_t index)
-{
-	struct lane *lane;
-
-	LIST_FOREACH(lane, &peer->lanes, link)
-		if (!lane->outgoing && lane->index == index)
-			return true;
-	return false;
 }
 
 static int accept_lane(struct lane *lane)
@@ -150,9 +154,16 @@ static int admit(struct ibx_peer *peer, struct rdma_cm_id *id, const struct offe
 	/* Only a control lane starts a session. */
 	if (offer->number != CONTROL_LANE && offer->session != peer->offer.session)
 		return REFUSED_STALE;
-	if (peer_learn(peer, offer, false))
+	if (peer_end_older_session(peer, offer))
 		return REFUSED_STALE;
-	if (has_incoming(peer, offer->number))
+	if (offer->transport != peer->transport && !may_fall_back(peer))
+		return REFUSED_TRANSPORT;
+	if (offer->transport != peer->transport && peer_fall_back(peer)) {
+		peer_fail(peer, errno);
+		return REFUSED_FULL;
+	}
+	peer->offer = *offer;
+	if (lane_find(peer, offer->number, false))
 		return REFUSED_PROTOCOL;
 	lane = lane_create(peer, offer->number, false);
 	if (!lane)
@@ -174,10 +185,11 @@ static int take_request(struct ibx_endpoint *endpoint, struct rdma_cm_id *id,
 
 	if (!offer || !offer->session || !address_import(&address, rdma_get_peer_addr(id)))
 		return REFUSED_PROTOCOL;
-	if (offer->transport != endpoint->attr.transport)
+	if (offer->transport != endpoint->attr.transport &&
+	    !(offer->transport == IBX_TRANSPORT_RC && can_fall_back(endpoint)))
 		return REFUSED_TRANSPORT;
 	if (offer->number != CONTROL_LANE &&
-	    (uses_xrc(endpoint) || offer->number >= endpoint->nr_srqs))
+	    (offer->transport == IBX_TRANSPORT_XRC || offer->number >= endpoint->nr_srqs))
 		return REFUSED_PROTOCOL;
 
 	address.v4.sin_port = htobe16(offer->port);

@@ -7,14 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/timerfd.h>
 
 #include "channel.h"
 
-#define MAX_COUNT (1 << 20)
-
-static int choose_transport(struct ibx_endpoint_attr *attr, const struct ibv_device_attr *device)
+static int choose_transport(struct ibx_endpoint *endpoint, const struct ibv_device_attr *device)
 {
+	struct ibx_endpoint_attr *attr = &endpoint->attr;
 	bool has_xrc = device->device_cap_flags & IBV_DEVICE_XRC;
 
 	if (attr->transport == IBX_TRANSPORT_AUTO) {
@@ -22,6 +22,8 @@ static int choose_transport(struct ibx_endpoint_attr *attr, const struct ibv_dev
 			attr->transport = IBX_TRANSPORT_XRC;
 		else
 			attr->transport = IBX_TRANSPORT_RC;
+		/* RC cannot reach the SRQs that other processes have in a shared domain. */
+		endpoint->is_pooled = has_xrc && !attr->domain_path;
 	}
 
 	switch (attr->transport) {
@@ -32,8 +34,7 @@ static int choose_transport(struct ibx_endpoint_attr *attr, const struct ibv_dev
 	case IBX_TRANSPORT_RC:
 		if (attr->domain_path)
 			return fail(EINVAL);
-		if (!device->max_srq)
-			return fail(EOPNOTSUPP);
+		endpoint->is_pooled = !device->max_srq;
 		return 0;
 	default:
 		return fail(EINVAL);
@@ -64,8 +65,8 @@ static int settle(struct ibx_endpoint *endpoint)
 	attr->max_receives = attr->max_receives ?: 16384;
 	attr->setup_timeout_ms = attr->setup_timeout_ms ?: 20000;
 	attr->keepalive_ms = attr->keepalive_ms ?: 1000;
-	if ((attr->max_peers | attr->max_sends_each | attr->max_sends | attr->max_receives) >
-	    2 * MAX_COUNT)
+	if (MAX(MAX(attr->max_peers, attr->max_sends_each),
+		MAX(attr->max_sends, attr->max_receives)) > 2 * MAX_COUNT)
 		return fail(EINVAL);
 	if (attr->keepalive_ms < MIN_KEEPALIVE_MS ||
 	    attr->max_sends_each + HELLOS_EACH > (uint32_t)device.max_qp_wr)
@@ -76,10 +77,11 @@ static int settle(struct ibx_endpoint *endpoint)
 	endpoint->receives_left = attr->max_receives;
 	endpoint->nr_own_slots = attr->max_peers * HELLOS_EACH;
 	endpoint->nr_slots = endpoint->nr_own_slots + attr->max_sends;
-	endpoint->nr_hello_receives = endpoint->nr_own_slots;
-	if (endpoint->nr_hello_receives > (uint32_t)device.max_srq_wr)
-		endpoint->nr_hello_receives = device.max_srq_wr;
-	return choose_transport(attr, &device);
+	if (device.max_srq)
+		endpoint->nr_hello_receives =
+			MIN(endpoint->nr_own_slots, (uint32_t)device.max_srq_wr);
+	endpoint->max_recv_sge = device.max_sge;
+	return choose_transport(endpoint, &device);
 }
 
 static int watch(struct ibx_endpoint *endpoint, int fd)
@@ -171,6 +173,9 @@ static int create_srq(struct ibx_endpoint *endpoint, struct own_srq *own, struct
 	own->number = 0;
 	if (uses_xrc(endpoint))
 		return create_xrc_srq(endpoint, own, cq, size);
+	/* The device has no SRQs, and a pool will stand in. */
+	if (endpoint->is_pooled)
+		return 0;
 	own->srq = ibv_create_srq(endpoint->attr.pd, &attr);
 	return own->srq ? 0 : -1;
 }
@@ -219,13 +224,24 @@ static int start_listening(struct ibx_endpoint *endpoint)
 	return rdma_listen(endpoint->listener, BACKLOG);
 }
 
+static int create_cqs(struct ibx_endpoint *endpoint)
+{
+	uint32_t sends = endpoint->nr_slots, hellos = endpoint->nr_hello_receives;
+
+	if (can_fall_back(endpoint))
+		sends += LOOP_DEPTH;
+	if (endpoint->is_pooled)
+		hellos += endpoint->attr.max_peers * HELLOS_EACH;
+	if (create_cq(endpoint, &endpoint->send_cq, sends) ||
+	    create_cq(endpoint, &endpoint->recv_cq, endpoint->attr.max_receives))
+		return -1;
+	return create_cq(endpoint, &endpoint->hello_cq, hellos);
+}
+
 static int start(struct ibx_endpoint *endpoint)
 {
-	if (settle(endpoint) || open_descriptors(endpoint) || open_domain(endpoint))
-		return -1;
-	if (create_cq(endpoint, &endpoint->send_cq, endpoint->nr_slots) ||
-	    create_cq(endpoint, &endpoint->recv_cq, endpoint->attr.max_receives) ||
-	    create_cq(endpoint, &endpoint->hello_cq, endpoint->nr_hello_receives))
+	if (settle(endpoint) || open_descriptors(endpoint) || open_domain(endpoint) ||
+	    create_cqs(endpoint))
 		return -1;
 	if (!endpoint->attr.address)
 		return 0;
@@ -257,15 +273,25 @@ struct ibx_endpoint *ibx_create_endpoint(const struct ibx_endpoint_attr *attr, s
 	return NULL;
 }
 
+static void destroy_srq(struct own_srq *own)
+{
+	int error = errno;
+
+	if (own->pool)
+		pool_destroy(own);
+	if (own->srq)
+		ibv_destroy_srq(own->srq);
+	errno = error;
+}
+
 static void destroy_queues(struct ibx_endpoint *endpoint)
 {
 	struct ibv_cq *cqs[] = { endpoint->send_cq, endpoint->recv_cq, endpoint->hello_cq };
 
+	loop_close(endpoint);
 	for (uint32_t i = 0; i < endpoint->nr_srqs; i++)
-		if (endpoint->srqs[i].srq)
-			ibv_destroy_srq(endpoint->srqs[i].srq);
-	if (endpoint->hello_srq.srq)
-		ibv_destroy_srq(endpoint->hello_srq.srq);
+		destroy_srq(&endpoint->srqs[i]);
+	destroy_srq(&endpoint->hello_srq);
 	if (endpoint->hello_mr)
 		ibv_dereg_mr(endpoint->hello_mr);
 	for (size_t i = 0; i < ARRAY_SIZE(cqs); i++)
@@ -321,6 +347,21 @@ int ibx_query_endpoint(struct ibx_endpoint *endpoint, struct ibx_endpoint_info *
 	return 0;
 }
 
+static int make_srq(struct ibx_endpoint *endpoint, uint32_t index, struct ibv_srq_attr size)
+{
+	struct own_srq *own = &endpoint->srqs[index];
+
+	if (endpoint->is_pooled && size.max_sge > endpoint->max_recv_sge)
+		return fail(EINVAL);
+	if (create_srq(endpoint, own, endpoint->recv_cq, size))
+		return -1;
+	if (endpoint->is_pooled && pool_create(endpoint, index, size)) {
+		destroy_srq(own);
+		return -1;
+	}
+	return 0;
+}
+
 /*
  * Returns the new index. If @size.max_wr is 0, the SRQ is another process's, and has
  * this @number.
@@ -336,8 +377,8 @@ static int add_srq(struct ibx_endpoint *endpoint, struct ibv_srq_attr size, uint
 		return -1;
 
 	endpoint->srqs = srqs;
-	srqs[endpoint->nr_srqs] = (struct own_srq){ NULL, number };
-	if (size.max_wr && create_srq(endpoint, &srqs[endpoint->nr_srqs], endpoint->recv_cq, size))
+	srqs[endpoint->nr_srqs] = (struct own_srq){ .number = number };
+	if (size.max_wr && make_srq(endpoint, endpoint->nr_srqs, size))
 		return -1;
 	endpoint->receives_left -= size.max_wr;
 	/* The next poll tells the peers. */

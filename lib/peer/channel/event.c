@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The events that wait for the application, and the timer that wakes it. */
+/* The events that wait for the application, the notes for poll.c, and the timer. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/timerfd.h>
@@ -65,6 +65,15 @@ void endpoint_forget_peer(struct ibx_endpoint *endpoint, const struct ibx_peer *
 		endpoint->events[kept++] = event;
 	}
 	endpoint->nr_events = kept;
+}
+
+/* Asks poll.c to fail @peer with @error or, if that is 0, to advance it. The first error counts. */
+void peer_note(struct ibx_peer *peer, int error)
+{
+	if (!peer->trouble)
+		peer->trouble = error;
+	peer->wants_look = true;
+	peer->endpoint->has_notes = true;
 }
 
 /* Makes the endpoint's descriptor readable no later than @when, which is as now_ms() counts. */

@@ -52,10 +52,13 @@ int peer_take_hello(struct ibx_peer *peer, const struct hello *hello)
 	if (hello->first != peer->nr_srqs || hello->total < peer->total_srqs ||
 	    hello->known < peer->srqs_acknowledged || hello->known > peer->srqs_sent)
 		return fail(EPROTO);
+	if (peer_is_pooled(peer) && !(hello->flags & HELLO_CAN_ASK))
+		return fail(EPROTONOSUPPORT);
 	if (hello->count && add_srqs(peer, hello))
 		return -1;
 
 	peer->greeted = true;
+	peer->wants_asks = !peer_uses_xrc(peer) && hello->flags & HELLO_ASK_FIRST;
 	peer->total_srqs = hello->total;
 	peer->srqs_acknowledged = hello->known;
 	if (hello->count)
@@ -73,7 +76,9 @@ int peer_say_hello(struct ibx_peer *peer)
 	struct ibx_endpoint *endpoint = peer->endpoint;
 	struct hello hello = { .total = endpoint->nr_srqs,
 			       .first = peer->srqs_sent,
-			       .known = peer->nr_srqs };
+			       .known = peer->nr_srqs,
+			       .flags = HELLO_CAN_ASK };
+	uint8_t bytes[HELLO_SIZE];
 
 	/* One part travels at a time, since iWARP has no retry for a receiver that is not ready. */
 	if (peer->srqs_sent == peer->srqs_acknowledged)
@@ -82,8 +87,10 @@ int peer_say_hello(struct ibx_peer *peer)
 		return 0;
 	for (uint32_t i = 0; i < hello.count; i++)
 		hello.srqs[i] = endpoint->srqs[hello.first + i].number;
+	if (peer_is_pooled(peer))
+		hello.flags |= HELLO_ASK_FIRST;
 
-	if (send_hello(peer, &hello)) {
+	if (send_control(peer, bytes, hello_write(bytes, &hello))) {
 		/* With no slot left, a completion brings us back here. */
 		if (errno == EAGAIN)
 			return 0;

@@ -9,14 +9,25 @@ static struct lane_list *bucket(struct ibx_endpoint *endpoint, uint32_t qp_num)
 	return &endpoint->incoming[qp_num % LANE_BUCKETS];
 }
 
-/* Returns the peer whose incoming lane has this QP, or NULL if it is none of ours. */
-struct ibx_peer *peer_behind(struct ibx_endpoint *endpoint, uint32_t qp_num)
+/* Returns the incoming lane that has this QP, or NULL if it is none of ours. */
+struct lane *lane_behind(struct ibx_endpoint *endpoint, uint32_t qp_num)
 {
 	struct lane *lane;
 
 	LIST_FOREACH(lane, bucket(endpoint, qp_num), hash_link)
 		if (lane->qp->qp_num == qp_num)
-			return lane->peer;
+			return lane;
+	return NULL;
+}
+
+/* Returns NULL if @peer has no such lane. */
+struct lane *lane_find(struct ibx_peer *peer, uint32_t index, bool outgoing)
+{
+	struct lane *lane;
+
+	LIST_FOREACH(lane, &peer->lanes, link)
+		if (lane->outgoing == outgoing && lane->index == index)
+			return lane;
 	return NULL;
 }
 
@@ -32,9 +43,9 @@ static struct ibv_qp_init_attr_ex outgoing_qp_attr(const struct lane *lane)
 	};
 
 	/* Only RC's control lane carries none of the application's sends. */
-	if (uses_xrc(endpoint) || !control)
+	if (peer_uses_xrc(lane->peer) || !control)
 		attr.cap.max_send_wr += endpoint->attr.max_sends_each;
-	if (uses_xrc(endpoint)) {
+	if (peer_uses_xrc(lane->peer)) {
 		attr.qp_type = IBV_QPT_XRC_SEND;
 		return attr;
 	}
@@ -51,23 +62,59 @@ static struct ibv_qp_init_attr_ex incoming_qp_attr(const struct lane *lane)
 {
 	struct ibx_endpoint *endpoint = lane->peer->endpoint;
 	bool control = lane->index == CONTROL_LANE;
+	struct ibv_qp_init_attr_ex attr = {
+		.qp_type = IBV_QPT_RC,
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.pd = endpoint->attr.pd,
+		.send_cq = endpoint->send_cq,
+		.recv_cq = control ? endpoint->hello_cq : endpoint->recv_cq,
+	};
 
-	if (uses_xrc(endpoint))
+	if (peer_uses_xrc(lane->peer))
 		return (struct ibv_qp_init_attr_ex){
 			.qp_type = IBV_QPT_XRC_RECV,
 			.comp_mask = IBV_QP_INIT_ATTR_XRCD,
 			.xrcd = endpoint->domain,
 		};
 
-	return (struct ibv_qp_init_attr_ex){
-		.qp_type = IBV_QPT_RC,
-		.comp_mask = IBV_QP_INIT_ATTR_PD,
-		.pd = endpoint->attr.pd,
-		.send_cq = endpoint->send_cq,
-		.recv_cq = control ? endpoint->hello_cq : endpoint->recv_cq,
-		.srq = control ? endpoint->hello_srq.srq : endpoint->srqs[lane->index].srq,
-		.cap = { .max_send_wr = 1, .max_send_sge = 1 },
-	};
+	if (lane->pool)
+		attr.cap = pool_lane_sizes(lane->pool);
+	else if (lane->hellos)
+		attr.cap = (struct ibv_qp_cap){ .max_recv_wr = HELLOS_EACH, .max_recv_sge = 1 };
+	else
+		attr.srq = control ? endpoint->hello_srq.srq : endpoint->srqs[lane->index].srq;
+	attr.cap.max_send_wr = 1;
+	attr.cap.max_send_sge = 1;
+	return attr;
+}
+
+/* Posts one of @lane's own buffers for hellos. If that fails, so will the lane. */
+void lane_repost_hello(struct lane *lane, uint32_t index)
+{
+	struct ibv_sge sge = { (uintptr_t)lane->hellos[index], HELLO_SIZE, lane->hello_mr->lkey };
+	struct ibv_recv_wr wr = { .wr_id = IN_LANE | index, .sg_list = &sge, .num_sge = 1 }, *bad;
+
+	ibv_post_recv(lane->qp, &wr, &bad);
+}
+
+/* Finds what is to feed an incoming lane that can have no SRQ. */
+static int prepare_own_queue(struct lane *lane)
+{
+	struct ibx_endpoint *endpoint = lane->peer->endpoint;
+
+	if (lane->index != CONTROL_LANE) {
+		lane->pool = endpoint->srqs[lane->index].pool;
+		if (!lane->pool)
+			return fail(EPROTO);
+		return uses_xrc(endpoint) ? loop_open(endpoint, lane->id) : 0;
+	}
+
+	lane->hellos = calloc(HELLOS_EACH, HELLO_SIZE);
+	if (!lane->hellos)
+		return -1;
+	lane->hello_mr = ibv_reg_mr(endpoint->attr.pd, lane->hellos, HELLOS_EACH * HELLO_SIZE,
+				    IBV_ACCESS_LOCAL_WRITE);
+	return lane->hello_mr ? 0 : -1;
 }
 
 static struct ibv_qp *create_qp(struct lane *lane)
@@ -89,13 +136,19 @@ int lane_add_qp(struct lane *lane)
 {
 	struct ibx_endpoint *endpoint = lane->peer->endpoint;
 
+	if (!lane->outgoing && peer_is_pooled(lane->peer) && prepare_own_queue(lane))
+		return -1;
 	lane->qp = create_qp(lane);
 	if (!lane->qp)
 		return -1;
 	endpoint->nr_qps++;
 	if (!lane->outgoing)
 		LIST_INSERT_HEAD(bucket(endpoint, lane->qp->qp_num), lane, hash_link);
-	return qp_start(lane->id, lane->qp);
+	if (qp_start(lane->id, lane->qp))
+		return -1;
+	for (uint32_t i = 0; lane->hellos && i < HELLOS_EACH; i++)
+		lane_repost_hello(lane, i);
+	return 0;
 }
 
 /* Adds a lane with no ID and no QP to @peer, which owns it. @index is an SRQ's, or CONTROL_LANE. */
@@ -152,6 +205,9 @@ void lane_close(struct lane *lane)
 		ibv_destroy_qp(lane->qp);
 		lane->peer->endpoint->nr_qps--;
 	}
+	if (lane->hello_mr)
+		ibv_dereg_mr(lane->hello_mr);
+	free(lane->hellos);
 	LIST_REMOVE(lane, link);
 	free(lane);
 }

@@ -33,10 +33,12 @@ struct ibx_peer *peer_find(struct ibx_endpoint *endpoint, const union ip_address
 		return NULL;
 	peer->endpoint = endpoint;
 	peer->address = *address;
+	peer->transport = endpoint->attr.transport;
 	if (address_is_link_local(address))
 		peer->address.v6.sin6_scope_id = endpoint->address.v6.sin6_scope_id;
 	TAILQ_INIT(&peer->queued);
 	TAILQ_INIT(&peer->posted);
+	TAILQ_INIT(&peer->receives);
 	LIST_INSERT_HEAD(&endpoint->peers, peer, link);
 	endpoint->nr_peers++;
 	return peer;
@@ -68,12 +70,28 @@ int peer_start(struct ibx_peer *peer)
 	return peer->control ? 0 : -1;
 }
 
+/*
+ * Makes @peer's session one of RC, and keeps its queued sends. The peer must not have
+ * answered on XRC. If this fails, the caller fails the peer.
+ */
+int peer_fall_back(struct ibx_peer *peer)
+{
+	peer->transport = IBX_TRANSPORT_RC;
+	if (peer->state == IBX_PEER_IDLE)
+		return 0;
+
+	lane_close(peer->control);
+	peer->control = lane_open(peer, CONTROL_LANE);
+	return peer->control ? 0 : -1;
+}
+
 /* Ends both directions, and keeps only the handle. */
 static void reset(struct ibx_peer *peer)
 {
 	struct ibx_endpoint *endpoint = peer->endpoint;
 	struct lane *lane;
 
+	pools_stop_serving(peer);
 	LIST_FOREACH(lane, &peer->lanes, link)
 		lane_halt(lane);
 	endpoint_drain(endpoint);
@@ -82,15 +100,18 @@ static void reset(struct ibx_peer *peer)
 	/* A CQ has room for one completion of each slot, and the slots are about to be used again. */
 	endpoint_drain(endpoint);
 	send_flush(peer);
+	pools_take_back(peer);
 
 	free(peer->srqs);
 	free(peer->data_lanes);
 	*peer = (struct ibx_peer){ .link = peer->link,
 				   .endpoint = endpoint,
 				   .address = peer->address,
+				   .transport = endpoint->attr.transport,
 				   .exposed = peer->exposed };
 	TAILQ_INIT(&peer->queued);
 	TAILQ_INIT(&peer->posted);
+	TAILQ_INIT(&peer->receives);
 }
 
 /*
@@ -127,18 +148,16 @@ void peer_free_if_unused(struct ibx_peer *peer)
 }
 
 /*
- * Records the peer's @offer. A request for a newer session first fails the current one,
- * which frees its lanes. Any other change of session gives ECONNRESET, and changes
- * nothing.
+ * If @request is of a newer session than the peer's current one, this fails that, which
+ * frees its lanes. A request of an older session gives ECONNRESET, and changes nothing.
  */
-int peer_learn(struct ibx_peer *peer, const struct offer *offer, bool from_reply)
+int peer_end_older_session(struct ibx_peer *peer, const struct offer *request)
 {
-	if (peer->offer.session && offer->session != peer->offer.session) {
-		if (from_reply || offer->session < peer->offer.session)
-			return fail(ECONNRESET);
-		peer_fail(peer, ECONNRESET);
-	}
-	peer->offer = *offer;
+	if (!peer->offer.session || request->session == peer->offer.session)
+		return 0;
+	if (request->session < peer->offer.session)
+		return fail(ECONNRESET);
+	peer_fail(peer, ECONNRESET);
 	return 0;
 }
 
@@ -179,8 +198,10 @@ static int send_what_is_due(struct ibx_peer *peer)
 {
 	if (peer->control->ready && peer_say_hello(peer))
 		return -1;
-	if (peer->state == IBX_PEER_CONNECTED)
-		return send_queued(peer);
+	if (peer->state == IBX_PEER_CONNECTED && send_queued(peer))
+		return -1;
+	if (peer->control->ready && (peer->wants_asks || peer_is_pooled(peer)))
+		return peer_send_tally(peer);
 	return 0;
 }
 

@@ -6,6 +6,8 @@
  * themselves, so that a busy application cannot hold up keep-alives, and they are never
  * queued.
  */
+#include <string.h>
+
 #include "channel.h"
 
 static struct slot_list *pool_of(struct ibx_endpoint *endpoint, enum slot_kind kind)
@@ -85,15 +87,15 @@ static int post(struct lane *lane, struct slot *slot, struct ibv_send_wr wr, uin
 	return 0;
 }
 
-/* @hello is NULL for a nudge. EAGAIN if there is no slot. */
-static int send_own(struct lane *lane, const struct hello *hello)
+/* @message is NULL for a nudge. EAGAIN if there is no slot. */
+static int send_own(struct lane *lane, const uint8_t *message, size_t size)
 {
 	struct ibx_endpoint *endpoint = lane->peer->endpoint;
-	struct slot *slot = take_slot(lane->peer, hello ? SLOT_HELLO : SLOT_NUDGE);
-	struct ibv_sge sge = { .lkey = endpoint->hello_mr->lkey };
+	struct slot *slot = take_slot(lane->peer, message ? SLOT_HELLO : SLOT_NUDGE);
+	struct ibv_sge sge = { .length = size, .lkey = endpoint->hello_mr->lkey };
 	struct ibv_send_wr wr = { .sg_list = &sge,
 				  .num_sge = 1,
-				  .opcode = hello ? IBV_WR_SEND : IBV_WR_RDMA_WRITE };
+				  .opcode = message ? IBV_WR_SEND : IBV_WR_RDMA_WRITE };
 	uint8_t *bytes;
 
 	if (!slot)
@@ -101,30 +103,52 @@ static int send_own(struct lane *lane, const struct hello *hello)
 
 	bytes = endpoint->hellos[endpoint->nr_hello_receives + (slot - endpoint->slots)];
 	sge.addr = (uintptr_t)bytes;
-	if (hello)
-		sge.length = hello_write(bytes, hello);
+	if (message)
+		memcpy(bytes, message, size);
 	if (!post(lane, slot, wr, lane->peer->control_srq))
 		return 0;
 	free_slot(slot);
 	return fail(ECONNRESET);
 }
 
-/* The control lane must be ready. EAGAIN: the peer has no slot left. ECONNRESET: posting failed. */
-int send_hello(struct ibx_peer *peer, const struct hello *hello)
+/*
+ * Sends a hello or a tally. The control lane must be ready. EAGAIN: the peer has no slot
+ * left. ECONNRESET: posting failed.
+ */
+int send_control(struct ibx_peer *peer, const uint8_t *bytes, size_t size)
 {
-	return send_own(peer->control, hello);
+	return send_own(peer->control, bytes, size);
 }
 
-/* @lane must be outgoing and ready. It fails as send_hello() does. */
+/* @lane must be outgoing and ready. It fails as send_control() does. */
 int send_nudge(struct lane *lane)
 {
-	return send_own(lane, NULL);
+	return send_own(lane, NULL, 0);
 }
 
 /* Returns the lane to an SRQ that the peer has listed, or NULL if that has none yet. */
 static struct lane *lane_to(struct ibx_peer *peer, uint32_t srq)
 {
-	return uses_xrc(peer->endpoint) ? peer->control : peer->data_lanes[srq];
+	return peer_uses_xrc(peer) ? peer->control : peer->data_lanes[srq];
+}
+
+/* Asks for @slot's receive, once. Returns true, and uses the grant, if it is its turn to go. */
+static bool has_grant(struct lane *lane, struct slot *slot)
+{
+	bool needs_receive = slot->wr.opcode != IBV_WR_RDMA_WRITE;
+
+	if (needs_receive && !slot->has_asked) {
+		slot->has_asked = true;
+		lane->to_tell++;
+	}
+	if (needs_receive && !lane->granted)
+		lane->held_in_pass = lane->peer->pass;
+	/* Even a WRITE must not overtake a send that is held back. */
+	if (lane->held_in_pass == lane->peer->pass)
+		return false;
+	if (needs_receive)
+		lane->granted--;
+	return true;
 }
 
 /*
@@ -145,7 +169,7 @@ static int try_queued(struct ibx_peer *peer, struct slot *slot)
 		peer->data_lanes[slot->srq] = lane_open(peer, slot->srq);
 		return peer->data_lanes[slot->srq] ? 0 : -1;
 	}
-	if (!lane->ready)
+	if (!lane->ready || (peer->wants_asks && !has_grant(lane, slot)))
 		return 0;
 
 	TAILQ_REMOVE(&peer->queued, slot, link);
@@ -163,6 +187,7 @@ int send_queued(struct ibx_peer *peer)
 {
 	struct slot *next;
 
+	peer->pass++;
 	for (struct slot *slot = TAILQ_FIRST(&peer->queued); slot; slot = next) {
 		next = TAILQ_NEXT(slot, link);
 		if (try_queued(peer, slot))
@@ -200,6 +225,7 @@ void send_flush(struct ibx_peer *peer)
 
 static void enqueue(struct ibx_peer *peer, struct slot *slot, const struct ibv_send_wr *wr)
 {
+	slot->has_asked = false;
 	slot->wr = *wr;
 	slot->wr.sg_list = slot->sges;
 	for (int i = 0; i < wr->num_sge; i++)
@@ -223,7 +249,7 @@ int send_or_queue(struct ibx_peer *peer, uint32_t srq, const struct ibv_send_wr 
 	slot->srq = srq;
 	slot->wr_id = wr->wr_id;
 	slot->signaled = wr->send_flags & IBV_SEND_SIGNALED;
-	if (peer->state == IBX_PEER_CONNECTED && srq < peer->nr_srqs)
+	if (peer->state == IBX_PEER_CONNECTED && srq < peer->nr_srqs && !peer->wants_asks)
 		lane = lane_to(peer, srq);
 	/* A lane that is ready has nothing queued, so this send overtakes none. */
 	*queued = !lane || !lane->ready || post(lane, slot, *wr, peer->srqs[srq]);

@@ -8,6 +8,8 @@
 
 /* "IBX", and the version. */
 #define MAGIC 0x49425801
+/* "IBXT" */
+#define TALLY_MAGIC 0x49425854
 #define MAX_SRQ_NUMBER 0xffffff
 
 struct wire_offer {
@@ -27,10 +29,21 @@ struct wire_hello {
 	uint32_t first;
 	uint32_t count;
 	uint32_t known;
-	uint32_t reserved;
+	uint32_t flags;
 	uint32_t srqs[SRQS_IN_HELLO];
 };
 
+struct wire_tally {
+	uint32_t magic;
+	uint32_t acknowledges;
+	struct {
+		uint32_t srq;
+		uint32_t count;
+		uint32_t is_grant;
+	} entries[ENTRIES_IN_TALLY];
+};
+
+static_assert(sizeof(struct wire_tally) <= HELLO_SIZE, "it takes a hello's buffer");
 static_assert(sizeof(struct wire_offer) == OFFER_SIZE, "no holes");
 static_assert(sizeof(struct wire_hello) == HELLO_SIZE, "no holes");
 
@@ -87,6 +100,7 @@ size_t hello_write(uint8_t bytes[HELLO_SIZE], const struct hello *hello)
 		.first = htobe32(hello->first),
 		.count = htobe32(hello->count),
 		.known = htobe32(hello->known),
+		.flags = htobe32(hello->flags),
 	};
 
 	for (uint32_t i = 0; i < hello->count; i++)
@@ -109,6 +123,7 @@ bool hello_read(struct hello *hello, const void *bytes, size_t size)
 	hello->first = be32toh(wire.first);
 	hello->count = be32toh(wire.count);
 	hello->known = be32toh(wire.known);
+	hello->flags = be32toh(wire.flags);
 	if (be32toh(wire.magic) != MAGIC || hello->count > SRQS_IN_HELLO ||
 	    size != header_size + hello->count * sizeof(uint32_t))
 		return false;
@@ -120,4 +135,43 @@ bool hello_read(struct hello *hello, const void *bytes, size_t size)
 	}
 	return hello->total <= IBX_MAX_SRQS && hello->first <= hello->total &&
 	       hello->count <= hello->total - hello->first;
+}
+
+/* Returns how many bytes it wrote. The count is at most ENTRIES_IN_TALLY. */
+size_t tally_write(uint8_t bytes[HELLO_SIZE], const struct tally *tally)
+{
+	struct wire_tally wire = {
+		.magic = htobe32(TALLY_MAGIC),
+		.acknowledges = htobe32(tally->acknowledges),
+	};
+	size_t size = offsetof(struct wire_tally, entries) + tally->count * sizeof(*wire.entries);
+
+	for (uint32_t i = 0; i < tally->count; i++) {
+		wire.entries[i].srq = htobe32(tally->entries[i].srq);
+		wire.entries[i].count = htobe32(tally->entries[i].count);
+		wire.entries[i].is_grant = htobe32(tally->entries[i].is_grant);
+	}
+	memcpy(bytes, &wire, size);
+	return size;
+}
+
+/* Returns whether @bytes are a well-formed tally. Its size says how many entries it has. */
+bool tally_read(struct tally *tally, const void *bytes, size_t size)
+{
+	const size_t header_size = offsetof(struct wire_tally, entries);
+	struct wire_tally wire;
+
+	if (size < header_size || size > sizeof(wire) ||
+	    (size - header_size) % sizeof(*wire.entries))
+		return false;
+
+	memcpy(&wire, bytes, size);
+	tally->acknowledges = wire.acknowledges;
+	tally->count = (size - header_size) / sizeof(*wire.entries);
+	for (uint32_t i = 0; i < tally->count; i++) {
+		tally->entries[i].srq = be32toh(wire.entries[i].srq);
+		tally->entries[i].count = be32toh(wire.entries[i].count);
+		tally->entries[i].is_grant = wire.entries[i].is_grant;
+	}
+	return be32toh(wire.magic) == TALLY_MAGIC;
 }

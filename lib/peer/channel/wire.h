@@ -13,6 +13,7 @@
 #define OFFER_SIZE 56
 #define HELLO_SIZE 256
 #define SRQS_IN_HELLO 58
+#define ENTRIES_IN_TALLY 20
 /* The lane that carries hellos and, on XRC, everything. */
 #define CONTROL_LANE UINT32_MAX
 
@@ -37,6 +38,13 @@ enum refusal {
 	REFUSED_STALE = 4,
 };
 
+enum hello_flag {
+	/* The sender knows of tallies. */
+	HELLO_CAN_ASK = 1 << 0,
+	/* It has pools for this peer, and so takes no message that was not granted. */
+	HELLO_ASK_FIRST = 1 << 1,
+};
+
 /* A part of the sender's list of SRQs. With no SRQs it acknowledges, or keeps alive. */
 struct hello {
 	uint32_t total;
@@ -44,12 +52,28 @@ struct hello {
 	uint32_t count;
 	/* How many of the receiver's SRQs the sender knows. */
 	uint32_t known;
+	uint32_t flags;
 	uint32_t srqs[SRQS_IN_HELLO];
+};
+
+/* An ask names one of the receiver's SRQs, and a grant one of the sender's. */
+struct tally_entry {
+	uint32_t srq;
+	uint32_t count;
+	bool is_grant;
+};
+
+struct tally {
+	bool acknowledges;
+	uint32_t count;
+	struct tally_entry entries[ENTRIES_IN_TALLY];
 };
 
 size_t offer_write(uint8_t bytes[OFFER_SIZE], const struct offer *offer);
 bool offer_read(struct offer *offer, const void *bytes, size_t size);
 size_t hello_write(uint8_t bytes[HELLO_SIZE], const struct hello *hello);
 bool hello_read(struct hello *hello, const void *bytes, size_t size);
+size_t tally_write(uint8_t bytes[HELLO_SIZE], const struct tally *tally);
+bool tally_read(struct tally *tally, const void *bytes, size_t size);
 
 #endif

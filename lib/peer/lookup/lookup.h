@@ -7,6 +7,8 @@
 
 #define RESOLVE_TIMEOUT_MS 2000
 #define BACKLOG 1024
+#define RESPONDER_BITS (IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)
+#define REQUESTER_BITS (IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC)
 
 /* Both families keep the port in the same place, so v4.sin_port serves for either. */
 union ip_address {

@@ -5,9 +5,6 @@
  */
 #include "lookup.h"
 
-#define RESPONDER_BITS (IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)
-#define REQUESTER_BITS (IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC)
-
 /* Returns false also for an ID that has no device yet. */
 bool id_is_on(const struct rdma_cm_id *id, struct ibv_device *device)
 {
