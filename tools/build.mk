@@ -9,7 +9,7 @@ $(TOOLS_COMMON): $(call objects,tools/common/*.c)
 
 $(IBX): $(call objects,tools/ibx/*.c) $(TOOLS_COMMON) $(LIBANNEX)
 	@mkdir -p $(@D)
-	$(LINK) $(LINK_ANNEX) -lrdmacm -libverbs -ljson-c -ldl
+	$(LINK) $(LINK_ANNEX) -lrdmacm -libverbs -ljson-c -lkmod -ldl
 
 $(BUILD)/examples/%: $(BUILD)/obj/tools/examples/%.o $(LIBANNEX)
 	@mkdir -p $(@D)

@@ -17,6 +17,7 @@
 
 #define TIMEOUT_MS 20000
 #define PATIENCE_MS 100
+#define NAK_PATIENCE_MS 1000
 #define READS_IN_FLIGHT 16
 
 /* Turns the result of a verb, which is 0 or an errno, into 0 or -1. */
@@ -50,8 +51,8 @@ static int create_end(struct pair_end *end, struct ibv_pd *pd)
 	return end->qp ? 0 : -1;
 }
 
-static int connect_by_hand(struct ibv_qp *qp, uint32_t peer, const struct ibv_port_attr *port,
-			   const struct ibv_gid_entry *gid)
+static int connect_by_hand(qp_modifier modify, void *qp, uint32_t peer,
+			   const struct ibv_port_attr *port, const struct ibv_gid_entry *gid)
 {
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_INIT,
@@ -70,21 +71,36 @@ static int connect_by_hand(struct ibv_qp *qp, uint32_t peer, const struct ibv_po
 	};
 	int error;
 
-	error = ibv_modify_qp(qp, &attr,
-			      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+	error = modify(qp, &attr,
+		       IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 	attr.qp_state = IBV_QPS_RTR;
 	if (!error)
-		error = ibv_modify_qp(qp, &attr,
-				      IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-					      IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-					      IBV_QP_MIN_RNR_TIMER);
+		error = modify(qp, &attr,
+			       IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+				       IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+				       IBV_QP_MIN_RNR_TIMER);
 	attr.qp_state = IBV_QPS_RTS;
 	if (!error)
-		error = ibv_modify_qp(qp, &attr,
-				      IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-					      IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
-					      IBV_QP_MAX_QP_RD_ATOMIC);
+		error = modify(qp, &attr,
+			       IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+				       IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC);
 	return set_errno(error);
+}
+
+/* Takes any kind of RC QP to RTS, towards the QP numbered @peer on the same port. Not on iWARP. */
+int connect_within_device(struct ibv_context *context, qp_modifier modify, void *qp, uint32_t peer)
+{
+	struct ibv_port_attr port;
+	struct ibv_gid_entry gid;
+
+	if (find_port(context, &port, &gid))
+		return -1;
+	return connect_by_hand(modify, qp, peer, &port, &gid);
+}
+
+static int modify_own_qp(void *qp, struct ibv_qp_attr *attr, int mask)
+{
+	return ibv_modify_qp(qp, attr, mask);
 }
 
 /* Older kernels name no interface for an iWARP GID, but it starts with the MAC address. */
@@ -195,9 +211,9 @@ static int connect_ends(struct pair *pair, struct ibv_context *context)
 		return -1;
 	if (context->device->transport_type == IBV_TRANSPORT_IWARP)
 		return connect_iwarp(pair, &gid);
-	if (connect_by_hand(pair->near.qp, pair->far.qp->qp_num, &port, &gid))
+	if (connect_by_hand(modify_own_qp, pair->near.qp, pair->far.qp->qp_num, &port, &gid))
 		return -1;
-	return connect_by_hand(pair->far.qp, pair->near.qp->qp_num, &port, &gid);
+	return connect_by_hand(modify_own_qp, pair->far.qp, pair->near.qp->qp_num, &port, &gid);
 }
 
 /* Makes both ends and connects them. pair_close() undoes that; a failure leaves nothing to undo. */
@@ -205,7 +221,7 @@ int pair_connect(struct pair *pair, struct ibv_pd *near_pd, struct ibv_pd *far_p
 {
 	int error;
 
-	*pair = (struct pair){};
+	*pair = (struct pair){ .near.other = &pair->far, .far.other = &pair->near };
 	if (!create_end(&pair->near, near_pd) && !create_end(&pair->far, far_pd) &&
 	    !connect_ends(pair, near_pd->context))
 		return 0;
@@ -296,6 +312,7 @@ bool pair_has_failed(struct pair_end *end)
 /* Takes @end's next completion, of a send or a receive. ETIMEDOUT if none comes. */
 int pair_wait(struct pair_end *end, int timeout_ms)
 {
+	int since_other_failed = 0;
 	struct ibv_wc wc;
 
 	for (; timeout_ms > 0; timeout_ms -= PATIENCE_MS) {
@@ -311,6 +328,11 @@ int pair_wait(struct pair_end *end, int timeout_ms)
 				return wc.status;
 			return IBV_WC_WR_FLUSH_ERR;
 		}
+		/* An old rxe fails without a NAK, and the sender then retries for ever. */
+		if (end->other && pair_has_failed(end->other))
+			since_other_failed += PATIENCE_MS;
+		if (since_other_failed > NAK_PATIENCE_MS)
+			return IBV_WC_RETRY_EXC_ERR;
 	}
 	return set_errno(ETIMEDOUT);
 }

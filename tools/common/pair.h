@@ -12,6 +12,7 @@ struct pair_end {
 	struct ibv_cq *cq;
 	struct ibv_qp *qp;
 	struct rdma_cm_id *id;
+	struct pair_end *other;
 };
 
 struct pair {
@@ -32,7 +33,11 @@ static inline struct extent extent_of(const struct ibv_mr *mr, size_t offset, ui
 	return (struct extent){ mr, (uintptr_t)mr->addr + offset, length };
 }
 
+/* As ibv_modify_qp(): it returns 0 or an errno. */
+typedef int (*qp_modifier)(void *qp, struct ibv_qp_attr *attr, int mask);
+
 /* These return 0, or -1 with errno set. */
+int connect_within_device(struct ibv_context *context, qp_modifier modify, void *qp, uint32_t peer);
 int pair_connect(struct pair *pair, struct ibv_pd *near_pd, struct ibv_pd *far_pd);
 int pair_post(struct pair_end *end, enum ibv_wr_opcode opcode, struct extent local,
 	      struct extent remote);

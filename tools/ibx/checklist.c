@@ -14,6 +14,14 @@ struct checklist checklist_start(const struct invocation *call)
 	return list;
 }
 
+void print_step(const char *name, bool passed, const char *detail)
+{
+	printf("%-6s %s", passed ? "ok" : "FAILED", name);
+	if (detail)
+		printf(": %s", detail);
+	putchar('\n');
+}
+
 /* Prints one step, or keeps it for the JSON. Returns @passed. @detail may be NULL. */
 bool checklist_record(struct checklist *list, const char *name, bool passed, const char *detail)
 {
@@ -21,10 +29,7 @@ bool checklist_record(struct checklist *list, const char *name, bool passed, con
 
 	list->failed |= !passed;
 	if (!list->steps) {
-		printf("%-6s %s", passed ? "ok" : "FAILED", name);
-		if (detail)
-			printf(": %s", detail);
-		putchar('\n');
+		print_step(name, passed, detail);
 		return passed;
 	}
 	step = json_object_new_object();

@@ -9,6 +9,8 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
+#define ANNEX_SYSFS "/sys/class/misc/ib_annex"
+
 enum {
 	EXIT_USAGE = 2
 };
@@ -30,6 +32,7 @@ int command_cm_listen(const struct invocation *call);
 int command_cm_ping(const struct invocation *call);
 int command_info(const struct invocation *call);
 int command_ls(const struct invocation *call);
+int command_report(const struct invocation *call);
 int command_run(const struct invocation *call);
 int command_selfcheck(const struct invocation *call);
 int command_stat(const struct invocation *call);
@@ -38,8 +41,8 @@ int command_traps(const struct invocation *call);
 /* ls_groups.c */
 int list_groups(struct ibv_device **devices, json_object *groups);
 
-/* selfcheck_channels.c */
-int selfcheck_channels(const struct invocation *call);
+/* info.c */
+int describe_device(struct ibv_device *device, json_object *entry);
 
 /* checklist.c */
 struct checklist {
@@ -51,6 +54,27 @@ struct checklist {
 struct checklist checklist_start(const struct invocation *call);
 bool checklist_record(struct checklist *list, const char *name, bool passed, const char *detail);
 int checklist_end(struct checklist *list, const char *device);
+void print_step(const char *name, bool passed, const char *detail);
+
+/* selfcheck*.c: each adds its steps to @list. */
+int selfcheck_iomem(struct checklist *list, struct ibv_context *context, const char *file,
+		    bool datagram);
+void selfcheck_services(struct checklist *list, struct ibv_context *context);
+void selfcheck_traps(struct checklist *list, struct ibv_context *context);
+void selfcheck_cm(struct checklist *list, struct ibv_context *context);
+void selfcheck_groups(struct checklist *list, struct ibv_context *context);
+void selfcheck_channels(struct checklist *list, struct ibv_context *context);
+const char *why_pending(struct ibv_context *context, uint32_t port);
+
+/* stack.c */
+bool runs_nvidias_stack(void);
+const char *why_unloadable(void);
+const char *why_unchecked(void);
+
+/* sysfs.c */
+const char *sysfs_line(const char *directory, const char *name);
+const char *sysfs_target(const char *directory, const char *name);
+const char *sysfs_target_name(const char *directory, const char *name);
 
 /* names.c */
 const char *backend_name(uint32_t backend);
@@ -66,6 +90,7 @@ bool parse_gid(const char *text, uint8_t gid[16]);
 
 /* output.c */
 __attribute__((format(printf, 1, 2))) int complain(const char *format, ...);
+const char *why_no_node(void);
 int complain_of_node(void);
 const char *printable(const char *text);
 const char *gid_text(const union ibv_gid *gid);

@@ -24,6 +24,8 @@ static const struct capability {
 	  "access may go on after it, so callers need CAP_SYS_RAWIO or trusted_gid" },
 	{ IBX_CAP_ATOMIC, "atomic", "remote atomics", "the device has none" },
 	{ IBX_CAP_IOVA, "iova", "a chosen IOVA", "the driver takes it for the address" },
+	{ IBX_CAP_PLAIN_REG_MR, "plain_reg_mr", "plain ibv_reg_mr",
+	  "ib_annex is not a peer-memory client of this driver, so use ibx run" },
 };
 
 static const char *why_absent(const struct ibx_device_attr *attr)
@@ -35,6 +37,8 @@ static const char *why_absent(const struct ibx_device_attr *attr)
 		return "ib_annex was loaded with iomem=0";
 	case IBX_ABSENT_KERNEL:
 		return "the kernel lacks CONFIG_MMU_NOTIFIER or CONFIG_PCI";
+	case IBX_ABSENT_REFUSED:
+		return "a trial was refused: mlx5 needs on-demand paging, and the provider dma-buf MRs";
 	default:
 		return "the driver has no dma-buf MRs, and is neither rxe nor siw";
 	}
@@ -48,6 +52,12 @@ static const char *why_not(const struct capability *cap, const struct ibx_device
 	if (attr->absence != IBX_PRESENT)
 		return why_absent(attr);
 	return cap->why_not;
+}
+
+/* What a driver declares is known to be true only once a trusted caller has tried it. */
+static bool is_untried(const struct ibx_device_attr *attr)
+{
+	return attr->backend == IBX_BACKEND_DMABUF && !attr->trusted;
 }
 
 static json_object *iomem_as_json(const struct ibx_device_attr *attr)
@@ -67,6 +77,7 @@ static json_object *iomem_as_json(const struct ibx_device_attr *attr)
 	json_object_object_add(iomem, "capabilities", caps);
 	json_object_object_add(iomem, "missing", missing);
 	json_add_bool(iomem, "trusted", attr->trusted);
+	json_add_bool(iomem, "untried", is_untried(attr));
 	json_add_number(iomem, "max_length", attr->max_length);
 	json_add_number(iomem, "max_runs", attr->max_runs);
 	json_add_number(iomem, "max_user_regions", attr->max_user_regions);
@@ -81,7 +92,10 @@ static void print_iomem(const struct ibx_device_attr *attr)
 		return;
 	}
 
-	printf("  I/O memory: yes (%s back end)\n", backend_name(attr->backend));
+	if (is_untried(attr))
+		puts("  I/O memory: not for you (only a trusted user can find out whether it works)");
+	else
+		printf("  I/O memory: yes (%s back end)\n", backend_name(attr->backend));
 	for (size_t i = 0; i < ARRAY_SIZE(capabilities); i++) {
 		const char *reason = why_not(&capabilities[i], attr);
 
@@ -219,37 +233,60 @@ static void describe_sharing(struct ibv_context *context, json_object *entry)
 	}
 }
 
-/* Adds to @devices, or prints if that is NULL. */
-static int describe(struct ibv_device *device, json_object *devices)
+static void advise_on_driver(struct ibv_device *device, const struct ibx_device_attr *attr)
+{
+	const char *driver = sysfs_target_name(device->ibdev_path, "device/driver");
+
+	if (attr->backend != IBX_BACKEND_NONE && driver && !strcmp(driver, "mlx5_core"))
+		puts("    Set MLX5_SCATTER_TO_CQE=0, as ibx run does, or the CPU copies short receives.");
+}
+
+/* Adds the device's capabilities to @entry, or prints them if that is NULL. Returns a status. */
+int describe_device(struct ibv_device *device, json_object *entry)
 {
 	struct ibv_context *context = ibv_open_device(device);
 	const char *name = ibv_get_device_name(device);
 	struct ibx_device_attr attr;
-	json_object *entry;
-	int status = EXIT_SUCCESS;
+	int status;
 
 	if (!context)
 		return complain("cannot open %s: %s", printable(name), strerror(errno));
-
 	if (ibx_query(context, &attr, sizeof(attr))) {
 		status = complain("%s: %s", printable(name), ibx_strerror(errno));
-	} else if (!devices) {
+		ibx_close_device(context);
+		return status;
+	}
+
+	if (entry) {
+		json_object_object_add(entry, "iomem", iomem_as_json(&attr));
+	} else {
 		puts(printable(name));
 		print_iomem(&attr);
-		describe_traps(device, NULL);
-		describe_cm(context, NULL);
-		describe_sharing(context, NULL);
-	} else {
-		entry = json_object_new_object();
-		json_add_text(entry, "name", name);
-		json_object_object_add(entry, "iomem", iomem_as_json(&attr));
-		describe_traps(device, entry);
-		describe_cm(context, entry);
-		describe_sharing(context, entry);
-		json_object_array_add(devices, entry);
+		advise_on_driver(device, &attr);
 	}
+	describe_traps(device, entry);
+	describe_cm(context, entry);
+	describe_sharing(context, entry);
 	ibx_close_device(context);
-	return status;
+	return EXIT_SUCCESS;
+}
+
+/* Adds to @devices, or prints if that is NULL. */
+static int describe(struct ibv_device *device, json_object *devices)
+{
+	json_object *entry;
+
+	if (!devices)
+		return describe_device(device, NULL);
+
+	entry = json_object_new_object();
+	json_add_text(entry, "name", ibv_get_device_name(device));
+	if (describe_device(device, entry)) {
+		json_object_put(entry);
+		return EXIT_FAILURE;
+	}
+	json_object_array_add(devices, entry);
+	return EXIT_SUCCESS;
 }
 
 int command_info(const struct invocation *call)
@@ -280,9 +317,13 @@ int command_info(const struct invocation *call)
 	if (devices) {
 		top = json_object_new_object();
 		json_object_object_add(top, "devices", devices);
+		json_add_text(top, "warning", why_unchecked());
 		json_print(top);
-	} else if (!found) {
-		puts("No RDMA devices.");
+		return status;
 	}
+	if (!found)
+		puts("No RDMA devices.");
+	if (why_unchecked())
+		printf("%s.\n", why_unchecked());
 	return status;
 }

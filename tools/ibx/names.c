@@ -15,6 +15,7 @@ const char *backend_name(uint32_t backend)
 		[IBX_BACKEND_NONE] = "none",
 		[IBX_BACKEND_SOFT_MR] = "soft-mr",
 		[IBX_BACKEND_DMABUF] = "dma-buf",
+		[IBX_BACKEND_PEER] = "peer",
 	};
 
 	return backend < ARRAY_SIZE(names) ? names[backend] : "unknown";

@@ -25,12 +25,21 @@ int complain(const char *format, ...)
 	return EXIT_FAILURE;
 }
 
-/* As complain(), with the reason why one of the module's nodes has just failed to open. */
+/* Returns why one of the module's nodes has just failed to open. */
+const char *why_no_node(void)
+{
+	const char *mismatch;
+
+	if (errno != ENOPKG)
+		return strerror(errno);
+	mismatch = why_unloadable();
+	return mismatch ? mismatch : ibx_strerror(ENOPKG);
+}
+
+/* As complain(), with that reason. */
 int complain_of_node(void)
 {
-	if (errno == ENOPKG)
-		return complain("%s", ibx_strerror(errno));
-	return complain("%s", strerror(errno));
+	return complain("%s", why_no_node());
 }
 
 /*

@@ -11,7 +11,6 @@
 #include <infiniband/annex.h>
 
 #include "ibx.h"
-#include "tools/common/device.h"
 
 #define SIZE 1000
 #define OWN_SRQS 2
@@ -26,7 +25,7 @@ enum {
 };
 
 struct check {
-	struct checklist list;
+	struct checklist *list;
 	struct ibx_endpoint_attr attr;
 	struct ibx_endpoint *endpoints[NR_ENDPOINTS];
 	struct ibx_endpoint_info receiver;
@@ -41,7 +40,7 @@ static const char *reason(int error)
 
 static bool record(struct check *check, const char *name, bool passed)
 {
-	return checklist_record(&check->list, name, passed, passed ? NULL : reason(errno));
+	return checklist_record(check->list, name, passed, passed ? NULL : reason(errno));
 }
 
 /* Returns why @event is not the message that was sent, or 0 if it is. */
@@ -146,7 +145,7 @@ static void check_all(struct check *check)
 		return;
 	}
 	xrc = check->receiver.transport == IBX_TRANSPORT_XRC;
-	checklist_record(&check->list, "create two endpoints", true,
+	checklist_record(check->list, "create two endpoints", true,
 			 xrc ? "XRC" : "RC, since the device has no XRC");
 
 	for (int i = 0; i < OWN_SRQS; i++)
@@ -160,23 +159,20 @@ static void check_all(struct check *check)
 		       transfer(check, neighbours, OWN_SRQS));
 }
 
-/* Checks the device that the first argument names, and returns the exit status. */
-int selfcheck_channels(const struct invocation *call)
+void selfcheck_channels(struct checklist *list, struct ibv_context *context)
 {
-	struct ibv_context *context = open_device_named(call->args[0]);
-	struct ibx_hints hints = { .flags = RAI_PASSIVE };
+	struct ibx_hints hints = { .flags = RAI_PASSIVE, .pd = ibv_alloc_pd(context) };
 	struct rdma_addrinfo *address;
 	static struct check check;
 
-	if (context)
-		hints.pd = ibv_alloc_pd(context);
+	check = (struct check){ .list = list };
 	if (hints.pd)
 		check.mr = ibv_reg_mr(hints.pd, check.out, 2 * SIZE, IBV_ACCESS_LOCAL_WRITE);
-	if (!check.mr)
-		return complain("cannot open the RDMA device '%s': %s", printable(call->args[0]),
-				strerror(errno));
+	if (!check.mr) {
+		checklist_record(list, "register ordinary memory", false, strerror(errno));
+		return;
+	}
 
-	check.list = checklist_start(call);
 	if (record(&check, "find an IP address of the device",
 		   !ibx_getaddrinfo(NULL, NULL, &hints, &address))) {
 		check.attr = (struct ibx_endpoint_attr){ .pd = hints.pd,
@@ -184,8 +180,10 @@ int selfcheck_channels(const struct invocation *call)
 							 .max_peers = 1,
 							 .keepalive_ms = 10000 };
 		check_all(&check);
+		ibx_freeaddrinfo(address);
 	}
 	for (int i = 0; i < NR_ENDPOINTS; i++)
 		ibx_destroy_endpoint(check.endpoints[i]);
-	return checklist_end(&check.list, call->args[0]);
+	ibv_dereg_mr(check.mr);
+	ibv_dealloc_pd(hints.pd);
 }

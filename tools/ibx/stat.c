@@ -8,7 +8,7 @@
 
 #include "ibx.h"
 
-#define COUNTERS "/sys/class/misc/ib_annex/counters/"
+#define COUNTERS ANNEX_SYSFS "/counters/"
 
 static bool read_counter(const char *path, uint64_t *value)
 {

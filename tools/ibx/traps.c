@@ -14,6 +14,7 @@
 #include <infiniband/annex.h>
 
 #include "ibx.h"
+#include "tools/common/device.h"
 
 struct request {
 	/* NULL and 0 mean all. */
@@ -115,6 +116,19 @@ static int subscribe(int fd, uint32_t trap, const struct request *request)
 	return state;
 }
 
+static const char *remark_on_pending(const struct watched_port *port)
+{
+	struct ibv_context *context = open_device_named(port->device);
+	static char remark[160];
+
+	if (!context)
+		return ", once an SM answers";
+	snprintf(remark, sizeof(remark), ", once an SM answers: %s",
+		 why_pending(context, port->number));
+	ibv_close_device(context);
+	return remark;
+}
+
 /*
  * Returns how many traps the port now has, or -1 after complaining. That it lacks a
  * trap is an error only if the user named both the device and the trap.
@@ -143,7 +157,7 @@ static int subscribe_port(int fd, const struct watched_port *port, const struct 
 			return -1;
 		}
 		if (state == IBX_SUBSCRIPTION_PENDING)
-			remark = ", once an SM answers";
+			remark = remark_on_pending(port);
 		else if (state != IBX_SUBSCRIPTION_ACTIVE)
 			remark = ", but the SA refused a trap";
 		subscribed++;
