@@ -29,10 +29,11 @@ uninstall-user:
 	@rm -r $(BUILD)/trial
 	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
 
-deb:
-	@packaging/deb
+deb rpm:
+	@packaging/$@
 
 abi-record: libraries
 	@selftests/abi/update $(BUILD)/lib
 
-.PHONY: install-udev install-completion uninstall uninstall-modules uninstall-user deb abi-record
+.PHONY: install-udev install-completion uninstall uninstall-modules uninstall-user
+.PHONY: deb rpm abi-record
