@@ -4,13 +4,14 @@ KSELFTEST_DIR ?= $(KDIR)/../source/tools/testing/selftests
 SELFTESTDIR ?= $(LIBDIR)/ib_annex/selftests
 
 # selftests/iomem/data.c becomes iomem_data.
-TEST_SUITES := abi abuse admin iomem peer share trap ucm
+TEST_SUITES := abi abuse admin iomem peer share trap ucm vendor
 TEST_PROGRAMS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.c, \
 	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.c)))
 TEST_SCRIPTS := $(foreach suite,$(TEST_SUITES),$(patsubst selftests/$(suite)/%.sh, \
 	$(BUILD)/selftests/$(suite)_%,$(wildcard selftests/$(suite)/*.sh)))
 TESTS_COMMON := $(BUILD)/obj/selftests/rig/common.a
 XRC_LAYER := $(BUILD)/selftests/libxrclayer.so
+QUIRKS := $(BUILD)/selftests/libquirks.so
 PLUGIN := $(BUILD)/selftests/libplugin.so
 PLUGIN_HOST := $(BUILD)/selftests/plugin-host
 
@@ -22,6 +23,10 @@ $(TESTS_COMMON): $(call objects,selftests/rig/common/*.c)
 	$(AR) rcs $@ $^
 
 $(XRC_LAYER): $(call objects,selftests/rig/xrc/*.c selftests/rig/common/machine.c tools/common/device.c)
+	@mkdir -p $(@D)
+	$(LINK) -shared -libverbs -ldl
+
+$(QUIRKS): $(call objects,selftests/rig/quirks/*.c)
 	@mkdir -p $(@D)
 	$(LINK) -shared -libverbs -ldl
 
@@ -62,7 +67,7 @@ $(BUILD)/bench/%: $(BUILD)/obj/selftests/bench/%.o \
 	$(LINK) $(LINK_ANNEX) -lrdmacm -libverbs -libumad
 
 benchmarks: $(BENCHMARKS)
-selftests: $(TEST_PROGRAMS) $(TEST_SCRIPTS) $(XRC_LAYER) $(PLUGIN) $(PLUGIN_HOST)
+selftests: $(TEST_PROGRAMS) $(TEST_SCRIPTS) $(XRC_LAYER) $(QUIRKS) $(PLUGIN) $(PLUGIN_HOST)
 
 install-selftest-scripts:
 	install -D -m 644 -t $(DESTDIR)$(SELFTESTDIR) selftests/rig/common/*.sh
@@ -70,10 +75,10 @@ install-selftest-scripts:
 install-selftests: selftests install-selftest-scripts
 	install -D -t $(DESTDIR)$(SELFTESTDIR) $(TEST_PROGRAMS) $(TEST_SCRIPTS) $(PLUGIN_HOST) \
 		selftests/run
-	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) $(XRC_LAYER) $(PLUGIN)
+	install -m 644 -t $(DESTDIR)$(SELFTESTDIR) $(XRC_LAYER) $(QUIRKS) $(PLUGIN)
 
 # Never installed: they map any memory that root names.
 test-modules: $(KDIR)/Makefile
-	$(MAKE) -C $(KDIR) M=$(CURDIR)/selftests/rig/modules modules
+	$(MAKE) -C $(KDIR) M=$(CURDIR)/selftests/rig/modules $(KBUILD_SETTINGS) modules
 
 .PHONY: benchmarks selftests install-selftests install-selftest-scripts test-modules

@@ -22,11 +22,11 @@ the_module_builds_for()
 
 the_module_builds_for_arm64()
 {
-	local tree=$WORK/arm64/src
+	local tree=$WORK/arm64-headers/src
 
-	"$VM_DIR/prepare" arm64
+	"$VM_DIR/prepare" arm64-headers
 	copy_sources "$tree"
-	make -s -C "$(realpath "$CACHE/arm64/build")" M="$tree" -j"$(nproc)" \
+	make -s -C "$(realpath "$CACHE/arm64-headers/build")" M="$tree" -j"$(nproc)" \
 		CROSS_COMPILE=aarch64-linux-gnu- KCFLAGS='-g0 -Werror' modules
 	expect_output 0 'Machine: +AArch64' readelf -h "$tree/ib_annex.ko"
 }

@@ -32,6 +32,7 @@ int ioctl32_error(int fd, unsigned long number, void *args, size_t size)
 	munmap(low, PAGE);
 	return ret < 0 ? -ret : 0;
 #else
+	(void)size;
 	return ioctl_error(fd, number, args);
 #endif
 }
@@ -46,7 +47,7 @@ static int error_for(int fd, unsigned long number, uint32_t size, size_t word, u
 	return ioctl_error(fd, number, args);
 }
 
-void check_command_rules(int fd, unsigned long number, uint32_t size)
+void check_grown_command_rules(int fd, unsigned long number, uint32_t size, uint32_t first_size)
 {
 	uint32_t wide[64] = { size }, narrow[64] = { size };
 
@@ -54,9 +55,15 @@ void check_command_rules(int fd, unsigned long number, uint32_t size)
 	CHECK(error_for(fd, number, size + 8, 0, 0) == error_for(fd, number, size, 0, 0));
 	CHECK(error_for(fd, number, size + 8, size / 4 + 1, 1) == E2BIG);
 	CHECK(error_for(fd, number, PAGE + 1, 0, 0) == E2BIG);
-	CHECK(error_for(fd, number, size - 1, 0, 0) == EINVAL);
+	CHECK(error_for(fd, number, first_size, 0, 0) == error_for(fd, number, size, 0, 0));
+	CHECK(error_for(fd, number, first_size - 1, 0, 0) == EINVAL);
 	CHECK(error_for(fd, number, size, 1, 1U << 31) == EOPNOTSUPP);
 	CHECK(ioctl_error(fd, number, NULL) == EFAULT);
+}
+
+void check_command_rules(int fd, unsigned long number, uint32_t size)
+{
+	check_grown_command_rules(fd, number, size, size);
 }
 
 void register_finding_pdn(int fd, struct ib_annex_reg_mr *request)

@@ -18,6 +18,7 @@ static int ip_for_all_links(const char *commands)
 void lan_up(const char *driver)
 {
 	need_disposable_machine();
+	machine(driver);
 	CHECK(!shell("ip -batch - <<END && : >" LOSSES "\n"
 		     "link add lan0 up arp off type bridge\n"
 		     "rule add pref 10 iif lo to " SUBNET " lookup main\n"

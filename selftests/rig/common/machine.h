@@ -12,7 +12,10 @@
 #define KiB 1024UL
 #define MiB (1024 * KiB)
 #define GiB (1024 * MiB)
-#define PAGE 4096UL
+#ifndef TEST_PAGE_SIZE
+#define TEST_PAGE_SIZE 4096UL
+#endif
+#define PAGE TEST_PAGE_SIZE
 #define NOBODY 65534
 
 #define TEST_SECONDS test_seconds()
@@ -40,6 +43,9 @@ void await_step(int tries, const char *file, int line, const char *what);
 const char *machine(const char *name);
 /* Skips the test unless it may remove devices and change settings. */
 void need_disposable_machine(void);
+
+/* Before 6.1 rxe is not fenced, so there every user that a test becomes is trusted. */
+bool is_old_kernel(void);
 
 /* Whether loops are cut short. If so, scaled() returns a tenth of @count. */
 bool is_brief(void);

@@ -51,10 +51,26 @@ void rig_close(struct rig *rig)
 	munmap(rig->ram, RIG_RAM_SIZE);
 }
 
+bool has_windows(const struct rig *rig)
+{
+	return rig->is_rxe && !is_old_kernel();
+}
+
+void need_pages_for_bars(struct ibv_context *context)
+{
+	struct ibx_device_attr attr;
+
+	CHECK(!ibx_query(context, &attr, sizeof(attr)));
+	if (!(attr.caps & IBX_CAP_NON_RAM))
+		skip_test("IBX_CAP_NON_RAM");
+}
+
 struct ibv_mr *must_register(struct rig *rig, void *addr, size_t length, unsigned int access)
 {
 	struct ibv_mr *mr = ibx_reg_mr(rig->pd, addr, length, access);
 
+	if (!mr && errno == ENXIO)
+		need_pages_for_bars(rig->context);
 	CHECK(mr);
 	CHECK(mr->addr == addr && mr->length == length && mr->pd == rig->pd);
 	return mr;

@@ -49,6 +49,8 @@ void rig_reconnect(struct rig *rig);
 /* Fails the test if anything is left in the PD. */
 void rig_close(struct rig *rig);
 
+bool has_windows(const struct rig *rig);
+void need_pages_for_bars(struct ibv_context *context);
 struct ibv_mr *must_register(struct rig *rig, void *addr, size_t length, unsigned int access);
 /* The errno of a registration, or 0 if it worked. It leaves no MR. */
 int register_error(struct rig *rig, void *addr, size_t length, unsigned int access);

@@ -5,6 +5,10 @@
 
 SKIP=77
 
+nobodys_groups=--clear-groups
+# An old rxe is not fenced, so a user who is not trusted could have no region at all.
+[[ ! ${IBX_TEST_OLD_KERNEL-} ]] || nobodys_groups=--groups=$(</sys/module/ib_annex/parameters/trusted_gid)
+
 skip()
 {
 	echo "$*"
@@ -42,7 +46,7 @@ expect_output()
 
 as_nobody()
 {
-	setpriv --reuid=65534 --regid=65534 --clear-groups "$@"
+	setpriv --reuid=65534 --regid=65534 "$nobodys_groups" "$@"
 }
 
 # await_listener PID: until that server listens through rdma_cm.

@@ -40,6 +40,8 @@ struct fabric_hca {
 	u8 lost_class;
 	u8 lost_kind;
 	unsigned int sa_requests;
+	/* If not 0, the status that the SA seems to give to its queries for subscriptions. */
+	u16 query_status;
 };
 
 struct fabric_packet {

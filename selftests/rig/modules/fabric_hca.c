@@ -217,6 +217,8 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	return 0;
 }
 
+TEST_DEFINE_QP_OPS(fabric_qp, create_qp, destroy_qp);
+
 static int create_ah(struct ib_ah *ah, struct rdma_ah_init_attr *init, struct ib_udata *udata)
 {
 	container_of(ah, struct fabric_ah, ibah)->attr = *init->ah_attr;
@@ -257,9 +259,9 @@ static int dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
 	return -EOPNOTSUPP;
 }
 
-static int process_mad(struct ib_device *ibdev, int mad_flags, u32 port, const struct ib_wc *wc,
-		       const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
-		       size_t *out_size, u16 *pkey_index)
+static int process_mad(struct ib_device *ibdev, int mad_flags, TEST_PORT port,
+		       const struct ib_wc *wc, const struct ib_grh *grh, const struct ib_mad *in,
+		       struct ib_mad *out, size_t *out_size, u16 *pkey_index)
 {
 	unsigned long flags;
 	bool answered;
@@ -287,7 +289,7 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 	return 0;
 }
 
-static int query_port(struct ib_device *ibdev, u32 number, struct ib_port_attr *attr)
+static int query_port(struct ib_device *ibdev, TEST_PORT number, struct ib_port_attr *attr)
 {
 	struct fabric_port *port = &hca_of(ibdev)->port;
 
@@ -309,7 +311,8 @@ static int query_port(struct ib_device *ibdev, u32 number, struct ib_port_attr *
 	return 0;
 }
 
-static int modify_port(struct ib_device *ibdev, u32 number, int mask, struct ib_port_modify *change)
+static int modify_port(struct ib_device *ibdev, TEST_PORT number, int mask,
+		       struct ib_port_modify *change)
 {
 	struct fabric_port *port = &hca_of(ibdev)->port;
 
@@ -322,20 +325,21 @@ static int modify_port(struct ib_device *ibdev, u32 number, int mask, struct ib_
 	return 0;
 }
 
-static int query_gid(struct ib_device *ibdev, u32 number, int index, union ib_gid *gid)
+static int query_gid(struct ib_device *ibdev, TEST_PORT number, int index, union ib_gid *gid)
 {
 	gid->global.subnet_prefix = hca_of(ibdev)->port.info.gid_prefix;
 	gid->global.interface_id = cpu_to_be64(hca_of(ibdev)->port.guid);
 	return 0;
 }
 
-static int query_pkey(struct ib_device *ibdev, u32 number, u16 index, u16 *pkey)
+static int query_pkey(struct ib_device *ibdev, TEST_PORT number, u16 index, u16 *pkey)
 {
 	*pkey = be16_to_cpu(hca_of(ibdev)->port.pkeys[index % NR_PKEYS]);
 	return 0;
 }
 
-static int port_immutable(struct ib_device *ibdev, u32 number, struct ib_port_immutable *fixed)
+static int port_immutable(struct ib_device *ibdev, TEST_PORT number,
+			  struct ib_port_immutable *fixed)
 {
 	*fixed = (struct ib_port_immutable){
 		.pkey_tbl_len = NR_PKEYS,
@@ -350,12 +354,10 @@ static const struct ib_device_ops hca_ops = {
 	.alloc_xrcd = xrcd_needs_nothing,
 	.create_ah = create_ah,
 	.create_cq = create_cq,
-	.create_qp = create_qp,
 	.dealloc_xrcd = xrcd_needs_nothing,
 	.dereg_mr = dereg_mr,
 	.destroy_ah = destroy_ah,
 	.destroy_cq = destroy_cq,
-	.destroy_qp = destroy_qp,
 	.get_dma_mr = get_dma_mr,
 	.get_port_immutable = port_immutable,
 	.modify_port = modify_port,
@@ -373,7 +375,7 @@ static const struct ib_device_ops hca_ops = {
 	.req_notify_cq = arm_cq,
 	INIT_RDMA_OBJ_SIZE(ib_ah, fabric_ah, ibah),
 	INIT_RDMA_OBJ_SIZE(ib_cq, fabric_cq, ibcq),
-	INIT_RDMA_OBJ_SIZE(ib_qp, fabric_qp, ibqp),
+	TEST_QP_OPS(fabric_qp, create_qp, destroy_qp),
 	INIT_RDMA_OBJ_SIZE(ib_xrcd, fabric_xrcd, ibxrcd),
 };
 
@@ -400,6 +402,7 @@ int fabric_add_hca(struct fabric_hca *hca)
 	device->ibdev.num_comp_vectors = 1;
 	ib_set_device_ops(&device->ibdev, &efa_context_ops);
 	ib_set_device_ops(&device->ibdev, &hca_ops);
+	test_allow_user_verbs(&device->ibdev);
 	snprintf(name, sizeof(name), "hca%d", (int)(hca - fabric_hcas));
 	ret = ib_register_device(&device->ibdev, name, NULL);
 	if (ret) {

@@ -6,6 +6,8 @@
  *   add N, remove N         the device itself
  *   lose N METHOD COUNT     the next SA MADs of that method, to or from it
  *   losecm N ATTR COUNT     the next CM MADs of that attribute, likewise
+ *   deny N CODE             the SA answers its queries for subscriptions with this error, or 0
+ *   pkey N NUMBER           its only partition, until the SM sets that again
  *
  * Reading gives a line for each HCA: its requests about subscriptions so far, and its losses to come.
  */
@@ -20,7 +22,7 @@ struct fabric_hca fabric_hcas[NR_HCAS];
 static DEFINE_MUTEX(command_lock);
 static struct dentry *control;
 
-static int run(const char *command, struct fabric_hca *hca, u8 method, unsigned int count)
+static int run(const char *command, struct fabric_hca *hca, u16 method, unsigned int count)
 {
 	int ret = 0;
 
@@ -40,6 +42,11 @@ static int run(const char *command, struct fabric_hca *hca, u8 method, unsigned 
 		hca->lost_class = command[4] ? IB_MGMT_CLASS_CM : IB_MGMT_CLASS_SUBN_ADM;
 		hca->lost_kind = method;
 		hca->losses = count;
+	} else if (!strcmp(command, "deny")) {
+		hca->query_status = method << 8;
+	} else if (!strcmp(command, "pkey")) {
+		hca->port.pkeys[0] = cpu_to_be16(method);
+		fabric_raise(hca, IB_EVENT_PKEY_CHANGE);
 	} else {
 		ret = -EINVAL;
 	}

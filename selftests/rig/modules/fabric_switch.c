@@ -78,9 +78,17 @@ static bool is_subscription_request(const struct ib_mad_hdr *header)
 	       (attribute == IB_SA_ATTR_INFORM_INFO || attribute == IB_SA_ATTR_INFORM_INFO_REC);
 }
 
+static void deny_if_asked(struct fabric_hca *to, struct ib_mad_hdr *header)
+{
+	if (to->query_status && header->mgmt_class == IB_MGMT_CLASS_SUBN_ADM &&
+	    header->method == IB_SA_METHOD_GET_TABLE_RESP &&
+	    header->attr_id == cpu_to_be16(IB_SA_ATTR_INFORM_INFO_REC))
+		header->status = cpu_to_be16(to->query_status);
+}
+
 void fabric_send(struct fabric_hca *from, struct fabric_packet *packet)
 {
-	const struct ib_mad_hdr *header = &packet->mad.mad_hdr;
+	struct ib_mad_hdr *header = &packet->mad.mad_hdr;
 	struct fabric_hca *to;
 
 	lockdep_assert_held(&fabric_lock);
@@ -90,8 +98,10 @@ void fabric_send(struct fabric_hca *from, struct fabric_packet *packet)
 		return;
 
 	to = route(from, packet);
-	if (to && !loses(from, header) && !loses(to, header))
-		fabric_receive(to, packet);
+	if (!to || loses(from, header) || loses(to, header))
+		return;
+	deny_if_asked(to, header);
+	fabric_receive(to, packet);
 }
 
 /* Sent once: nothing waits for the TrapRepress. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * Test only: QEMU's edu DMA engine as an RDMA device that has dma-buf MRs and
+ * Test only: QEMU's edu DMA engine as an RDMA device that has MRs and
  * nothing else. It speaks enough of efa's ABI for the stock provider to drive
  * it, so registration takes the whole path that it would on hardware.
  */
@@ -32,9 +32,20 @@ struct edu {
 
 struct edu_mr {
 	struct ib_mr ibmr;
-	struct ib_umem_dmabuf *umem;
+	struct ib_umem *umem;
 	u64 first_page_iova;
+	/* For an ordinary MR, this covers each DMA and the flag. */
+	struct mutex access_lock;
+	bool invalidated;
 };
+
+static char *driver_name = KBUILD_MODNAME;
+module_param(driver_name, charp, 0444);
+MODULE_PARM_DESC(driver_name, "What the PCI driver calls itself");
+
+static char *slot = "";
+module_param(slot, charp, 0444);
+MODULE_PARM_DESC(slot, "The PCI address of the engine to drive (default: the first)");
 
 /* Covers the rest. There is one device at most. */
 static DEFINE_MUTEX(lock);
@@ -42,6 +53,7 @@ static DEFINE_XARRAY_ALLOC1(mrs);
 static struct pci_dev *engine;
 static void __iomem *registers;
 static enum edu_importer importer;
+static bool asks_peers = true;
 
 static void dynamic_invalidate(struct dma_buf_attachment *attachment)
 {
@@ -69,6 +81,8 @@ static struct ib_umem_dmabuf *import(struct ib_device *ibdev, u64 offset, u64 le
 	struct ib_umem_dmabuf *umem;
 	int ret = 0;
 
+	if (importer == EDU_REFUSING)
+		return ERR_PTR(-EOPNOTSUPP);
 	if (importer == EDU_PINNED)
 		return ib_umem_dmabuf_get_pinned(ibdev, offset, length, fd, access);
 
@@ -93,42 +107,103 @@ static struct ib_umem_dmabuf *import(struct ib_device *ibdev, u64 offset, u64 le
 	return ERR_PTR(ret);
 }
 
+static void invalidate_plain(struct ib_umem *umem, void *data)
+{
+	struct edu_mr *mr = data;
+
+	mutex_lock(&mr->access_lock);
+	mr->invalidated = true;
+	mutex_unlock(&mr->access_lock);
+}
+
+static void free_mr(struct edu_mr *mr)
+{
+	if (test_umem_is_peer(mr->umem))
+		ib_umem_stop_invalidation_notifier(mr->umem);
+	ib_umem_release(mr->umem);
+	kfree(mr);
+}
+
+/* Takes over @umem. */
+static struct ib_mr *add_mr(struct ib_umem *umem, u64 iova)
+{
+	struct edu_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL | __GFP_NOFAIL);
+	int ret;
+
+	mr->umem = umem;
+	mr->first_page_iova = iova & PAGE_MASK;
+	mutex_init(&mr->access_lock);
+	if (test_umem_is_peer(umem))
+		ib_umem_activate_invalidation_notifier(umem, invalidate_plain, mr);
+
+	mutex_lock(&lock);
+	ret = xa_alloc(&mrs, &mr->ibmr.lkey, mr, xa_limit_31b, GFP_KERNEL);
+	mutex_unlock(&lock);
+	if (ret) {
+		free_mr(mr);
+		return ERR_PTR(ret);
+	}
+	mr->ibmr.rkey = mr->ibmr.lkey;
+	return &mr->ibmr;
+}
+
 static struct ib_mr *edu_reg_dmabuf(struct ib_pd *pd, u64 offset, u64 length, u64 iova, int fd,
 				    int access, REG_DMABUF_TAIL)
 {
-	struct edu_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL);
-	int ret;
+	struct ib_umem_dmabuf *umem;
 
-	if (!mr)
-		return ERR_PTR(-ENOMEM);
-
-	mr->first_page_iova = iova & PAGE_MASK;
 	mutex_lock(&lock);
-	mr->umem = import(pd->device, offset, length, fd, access);
-	ret = PTR_ERR_OR_ZERO(mr->umem) ?:
-		      xa_alloc(&mrs, &mr->ibmr.lkey, mr, xa_limit_31b, GFP_KERNEL);
+	umem = import(pd->device, offset, length, fd, access);
 	mutex_unlock(&lock);
-	if (!ret) {
-		mr->ibmr.rkey = mr->ibmr.lkey;
-		return &mr->ibmr;
-	}
+	if (IS_ERR(umem))
+		return ERR_CAST(umem);
+	return add_mr(&umem->umem, iova);
+}
 
-	if (!IS_ERR(mr->umem))
-		ib_umem_release(&mr->umem->umem);
-	kfree(mr);
-	return ERR_PTR(ret);
+static struct ib_mr *edu_reg_plain(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+				   REG_USER_MR_TAIL)
+{
+	struct ib_umem *umem;
+
+	/* It is as if the pinning had failed, and nobody were asked. */
+	if (!READ_ONCE(asks_peers))
+		return ERR_PTR(-EFAULT);
+	umem = ib_umem_get_peer(pd->device, start, length, access, IB_PEER_MEM_INVAL_SUPP);
+	if (IS_ERR(umem))
+		return ERR_CAST(umem);
+	return add_mr(umem, iova);
 }
 
 static int edu_dereg(struct ib_mr *ibmr, struct ib_udata *udata)
 {
-	struct edu_mr *mr = container_of(ibmr, struct edu_mr, ibmr);
-
 	mutex_lock(&lock);
 	xa_erase(&mrs, ibmr->lkey);
 	mutex_unlock(&lock);
-	ib_umem_release(&mr->umem->umem);
-	kfree(mr);
+	free_mr(container_of(ibmr, struct edu_mr, ibmr));
 	return 0;
+}
+
+static void lock_mr(struct edu_mr *mr)
+{
+	if (mr->umem->is_dmabuf)
+		dma_resv_lock(resv_of(to_ib_umem_dmabuf(mr->umem)), NULL);
+	else
+		mutex_lock(&mr->access_lock);
+}
+
+static void unlock_mr(struct edu_mr *mr)
+{
+	if (mr->umem->is_dmabuf)
+		dma_resv_unlock(resv_of(to_ib_umem_dmabuf(mr->umem)));
+	else
+		mutex_unlock(&mr->access_lock);
+}
+
+static bool is_mapped(struct edu_mr *mr)
+{
+	if (mr->umem->is_dmabuf)
+		return to_ib_umem_dmabuf(mr->umem)->sgt;
+	return !mr->invalidated;
 }
 
 static int run_dma(dma_addr_t addr, u32 buffer_offset, u32 size, bool to_memory)
@@ -151,7 +226,7 @@ static int dma_each_segment(struct edu_mr *mr, u64 iova, u32 length, bool to_mem
 	u32 done = 0, size;
 	int i, ret;
 
-	for_each_sgtable_dma_sg(&mr->umem->umem.sgt_append.sgt, sg, i) {
+	for_each_sgtable_dma_sg(&mr->umem->sgt_append.sgt, sg, i) {
 		if (skip >= sg_dma_len(sg)) {
 			skip -= sg_dma_len(sg);
 			continue;
@@ -169,15 +244,19 @@ static int dma_each_segment(struct edu_mr *mr, u64 iova, u32 length, bool to_mem
 static int dma_with_mr(u32 key, u64 iova, u32 length, bool to_memory)
 {
 	struct edu_mr *mr = xa_load(&mrs, key);
-	int ret;
+	int ret = 0;
 
 	if (!mr || !length || length > EDU_MAX_COPY)
 		return -EINVAL;
 
-	dma_resv_lock(resv_of(mr->umem), NULL);
-	ret = ib_umem_dmabuf_map_pages(mr->umem) ? -EKEYREVOKED :
-						   dma_each_segment(mr, iova, length, to_memory);
-	dma_resv_unlock(resv_of(mr->umem));
+	lock_mr(mr);
+	if (mr->umem->is_dmabuf)
+		ret = ib_umem_dmabuf_map_pages(to_ib_umem_dmabuf(mr->umem));
+	if (ret || !is_mapped(mr))
+		ret = -EKEYREVOKED;
+	else
+		ret = dma_each_segment(mr, iova, length, to_memory);
+	unlock_mr(mr);
 	return ret;
 }
 
@@ -191,16 +270,16 @@ static int describe(struct edu_describe *result)
 		return -EINVAL;
 
 	*result = (struct edu_describe){};
-	dma_resv_lock(resv_of(mr->umem), NULL);
-	if (mr->umem->sgt) {
-		for_each_sgtable_dma_sg(&mr->umem->umem.sgt_append.sgt, sg, i) {
+	lock_mr(mr);
+	if (is_mapped(mr)) {
+		for_each_sgtable_dma_sg(&mr->umem->sgt_append.sgt, sg, i) {
 			if (!result->out_segments++)
 				result->out_first_dma = sg_dma_address(sg);
 			result->out_longest = max_t(u64, result->out_longest, sg_dma_len(sg));
 			result->out_total += sg_dma_len(sg);
 		}
 	}
-	dma_resv_unlock(resv_of(mr->umem));
+	unlock_mr(mr);
 	return 0;
 }
 
@@ -230,6 +309,9 @@ static int run_command(unsigned int command, unsigned long arg, union edu_args *
 			return -EOPNOTSUPP;
 		importer = arg;
 		return 0;
+	case EDU_ASK_PEERS:
+		WRITE_ONCE(asks_peers, arg);
+		return 0;
 	case EDU_SET_DMA_BITS:
 		return dma_set_mask(&engine->dev, GENMASK_ULL(clamp(arg, 32UL, 64UL) - 1, 0));
 	case EDU_COPY:
@@ -258,8 +340,21 @@ static long edu_ioctl(struct file *filp, unsigned int command, unsigned long arg
 	return !ret && copy_to_user((void __user *)arg, &args, size) ? -EFAULT : ret;
 }
 
-static const struct file_operations edu_fops = { .owner = THIS_MODULE,
-						 .unlocked_ioctl = edu_ioctl };
+/* What a test has set does not outlast it. */
+static int edu_release(struct inode *inode, struct file *filp)
+{
+	mutex_lock(&lock);
+	importer = EDU_DYNAMIC;
+	WRITE_ONCE(asks_peers, true);
+	mutex_unlock(&lock);
+	return 0;
+}
+
+static const struct file_operations edu_fops = {
+	.owner = THIS_MODULE,
+	.release = edu_release,
+	.unlocked_ioctl = edu_ioctl,
+};
 
 static struct miscdevice node = {
 	.minor = MISC_DYNAMIC_MINOR,
@@ -301,6 +396,7 @@ static const struct ib_device_ops edu_ops = {
 	.query_device = edu_query_device,
 	.query_gid = edu_query_gid,
 	.query_port = edu_query_port,
+	.reg_user_mr = edu_reg_plain,
 	.reg_user_mr_dmabuf = edu_reg_dmabuf,
 };
 
@@ -317,6 +413,8 @@ static int edu_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	struct edu *edu;
 	int ret;
 
+	if (engine || (*slot && strcmp(slot, pci_name(pdev))))
+		return -ENODEV;
 	ret = pcim_enable_device(pdev) ?: dma_set_mask(&pdev->dev, DMA_BIT_MASK(64));
 	if (ret)
 		return ret;
@@ -354,7 +452,6 @@ static void edu_remove(struct pci_dev *pdev)
 static const struct pci_device_id edu_ids[] = { { PCI_DEVICE(0x1234, 0x11e8) }, {} };
 
 static struct pci_driver edu_driver = {
-	.name = KBUILD_MODNAME,
 	.id_table = edu_ids,
 	.probe = edu_probe,
 	.remove = edu_remove,
@@ -366,6 +463,7 @@ static int __init edu_init(void)
 
 	if (ret)
 		return ret;
+	edu_driver.name = driver_name;
 	ret = pci_register_driver(&edu_driver);
 	if (ret)
 		misc_deregister(&node);
@@ -381,5 +479,5 @@ static void __exit edu_exit(void)
 module_init(edu_init);
 module_exit(edu_exit);
 
-MODULE_DESCRIPTION("Test-only dma-buf importer for ib_annex");
+MODULE_DESCRIPTION("Test-only HCA for ib_annex");
 MODULE_LICENSE("Dual BSD/GPL");

@@ -17,6 +17,8 @@ enum edu_importer {
 	EDU_PINNED,
 	/* As newer irdma: unmaps for good when told. */
 	EDU_REVOCABLE,
+	/* As mlx5 without on-demand paging: it has the operation, and refuses. */
+	EDU_REFUSING,
 };
 
 /* A DMA from one MR to another. No access flags are checked. */
@@ -50,5 +52,7 @@ struct edu_translate {
 #define EDU_COPY _IOW('T', 0xe2, struct edu_copy)
 #define EDU_DESCRIBE _IOWR('T', 0xe3, struct edu_describe)
 #define EDU_TRANSLATE _IOWR('T', 0xe4, struct edu_translate)
+/* Whether later ordinary MRs may be served by peer-memory clients, where ib_core has any. */
+#define EDU_ASK_PEERS _IO('T', 0xe5)
 
 #endif

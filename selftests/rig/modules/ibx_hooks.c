@@ -31,6 +31,9 @@ static struct {
 } siw_ops;
 
 static atomic_t is_open;
+static bool siw_poses_as_mlx5;
+module_param(siw_poses_as_mlx5, bool, 0644);
+MODULE_PARM_DESC(siw_poses_as_mlx5, "While the node is open, siw devices have mlx5's driver ID");
 static bool holding_deregistrations;
 static DECLARE_WAIT_QUEUE_HEAD(hold_ended);
 
@@ -154,6 +157,8 @@ static int hook_device(struct ib_device *ibdev)
 		smp_wmb();
 		WRITE_ONCE(ibdev->ops.post_recv, hooked_post_recv);
 		WRITE_ONCE(ibdev->ops.dereg_mr, hooked_dereg_mr);
+		if (siw_poses_as_mlx5)
+			WRITE_ONCE(ibdev->ops.driver_id, RDMA_DRIVER_MLX5);
 	}
 	return 0;
 }
@@ -163,7 +168,8 @@ static void unhook_device(struct ib_device *ibdev, void *unused)
 	if (ibdev->ops.driver_id == RDMA_DRIVER_RXE) {
 		WRITE_ONCE(ibdev->ops.req_notify_cq, rxe_ops.req_notify_cq);
 		WRITE_ONCE(ibdev->ops.destroy_cq, rxe_ops.destroy_cq);
-	} else if (ibdev->ops.driver_id == RDMA_DRIVER_SIW) {
+	} else if (ibdev->ops.post_recv == hooked_post_recv) {
+		WRITE_ONCE(ibdev->ops.driver_id, RDMA_DRIVER_SIW);
 		WRITE_ONCE(ibdev->ops.post_recv, siw_ops.post_recv);
 		WRITE_ONCE(ibdev->ops.dereg_mr, siw_ops.dereg_mr);
 	}

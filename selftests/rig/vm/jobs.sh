@@ -8,14 +8,34 @@ RESULTS=$WORK/results/${0##*/}
 GUESTS=${GUESTS:-2}
 guests=()
 
-# These take about as long as each other. The second guest has an IOMMU.
-# shellcheck disable=SC2034
-PROGRAMS_OF_FIRST_GUEST='@(abuse|admin|iomem|trap)_*'
-# shellcheck disable=SC2034
-PROGRAMS_OF_SECOND_GUEST='@(iomem_dmabuf|!(@(abuse|admin|iomem|trap)_*|*.sh|*.so|run))'
-# Other people's programs have a guest to themselves, on one kernel.
-# shellcheck disable=SC2034
-PROGRAMS_OF_OTHERS='/opt/annex/programs/programs_*'
+# jobs_of KERNEL: one a line. Other people's programs are left to make check-all.
+jobs_of()
+{
+	case $1 in
+	arm64) echo "$1" ;;
+	arm64-16k) echo "$1+iommu" ;;
+	*) printf '%s\n' "$1" "$1+iommu" ;;
+	esac
+}
+
+# programs_of JOB: as a pattern. The two guests of most kernels take about as long as each other.
+programs_of()
+{
+	local first='@(abuse|admin|iomem|trap)_*'
+
+	case $1 in
+	# That stack has no soft devices, and so only these can run whole on it.
+	vendor*) echo '@(iomem_dmabuf|iomem_hardware|trap_sa|vendor_*)' ;;
+	# rxe and siw have no BARs there, and so only drivers' buffers are tried on them.
+	arm64*) echo '@(iomem_@(data|dmabuf|revoke)|@(share|trap|ucm)_*)' ;;
+	# There rxe is not fenced and hosts no groups, and channels can lock it up: see install.md.
+	5.10) echo '@(admin_@(old_kernel|watch|without)|iomem_@(cache|data|errors|import|ioctl|like_ram))' ;;
+	5.10+iommu) echo '@(iomem_@(lifetime|neighbours|preload|revoke)|peer_lookup|@(trap|ucm)_*)' ;;
+	*+programs) echo '/opt/annex/programs/programs_*' ;;
+	*+iommu) echo "@(iomem_dmabuf|iomem_hardware|!($first|*.sh|*.so|plugin-host|run))" ;;
+	*) echo "$first" ;;
+	esac
+}
 
 # show_outcomes NAME: one line for each program in the TAP that it reads.
 show_outcomes()
@@ -57,7 +77,7 @@ await_free_guest()
 	done
 }
 
-# start_guest KERNEL[+PART] SECONDS PROGRAMS: once there is room for it. The kernel is staged.
+# start_guest KERNEL[+PART] SECONDS [PROGRAMS]: once there is room for it. The kernel is staged.
 # A guest that is named for a part has an IOMMU.
 start_guest()
 {
@@ -66,7 +86,7 @@ start_guest()
 	[[ $1 != *+* ]] || options+=(--iommu)
 	await_free_guest
 	record "$1" "$VM_DIR/boot" "${options[@]}" "${1%+*}" \
-		env IBX_TEST_BRIEF="${IBX_TEST_BRIEF-}" "$GUEST_SELFTESTS" "$3" &
+		env IBX_TEST_BRIEF="${IBX_TEST_BRIEF-}" "$GUEST_SELFTESTS" "${3:-$(programs_of "$1")}" &
 	guests+=($!)
 }
 

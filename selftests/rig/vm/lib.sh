@@ -5,14 +5,18 @@
 VM_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 TOP=$(cd "$VM_DIR/../../.." && pwd)
 CACHE=${IBX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ib_annex}
-ALL_KERNELS="6.1 6.12 latest debug"
+ALL_KERNELS="5.10 6.1 6.12 latest debug vendor arm64 arm64-16k"
 WORK=$TOP/build/vm
 # The kselftest harness and checkpatch come from this kernel's source package.
 TOOLS_KERNEL=6.12
+# The kernel "vendor" is this one, with a stand-in for NVIDIA's RDMA stack.
+VENDOR_BASE=${IBX_VENDOR_BASE:-6.12}
 # What programs were written against, and must go on working with.
 RELEASED_COMMIT=33ec31cd6fb3415d66918b3180334bd3a5c35848
 GUEST_SELFTESTS=/opt/annex/lib/ib_annex/selftests/run
 PATH=$PATH:/usr/sbin:/sbin
+# shellcheck source=selftests/rig/vm/arm64/lib.sh
+. "$VM_DIR/arm64/lib.sh"
 
 say()
 {
@@ -97,6 +101,8 @@ build_modules()
 	# The linter and the guests share this kernel's objects.
 	[[ $1 != "$TOOLS_KERNEL" ]] || flags+=(W=1)
 	[[ $1 != debug ]] || flags+=(GCOV_PROFILE=y)
+	# The stack is found as on a host, but in this kernel's root.
+	flags+=(OFA_SYSROOT="$CACHE/$1/root")
 	copy_sources "$tree"
 	logged "$WORK/$1/build.log" "$VM_DIR/kmake" "$1" "$tree" "${flags[@]}" "${@:2}"
 }

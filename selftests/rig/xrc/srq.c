@@ -24,6 +24,8 @@ static struct xrc_srq {
 	struct ibv_cq *cq;
 	/* Made for the first message, and anew after one has failed. */
 	struct ibv_qp *feeder;
+	/* It outlasts a feeder that has failed. */
+	atomic_uint feeder_qp_num;
 	struct ibv_mr *mr;
 	atomic_bool dying;
 } srqs[MAX_SRQS];
@@ -86,6 +88,7 @@ static void add_feeder(struct xrc_srq *own)
 	own->mr = ibv_reg_mr(own->srq->pd, &arrived, sizeof(arrived), 0);
 	own->feeder = REAL(ibv_create_qp)(own->srq->pd, &attr);
 	CHECK(own->mr && own->feeder);
+	own->feeder_qp_num = own->feeder->qp_num;
 	connect_to_itself(own->feeder);
 }
 
@@ -212,10 +215,10 @@ int ibv_destroy_srq(struct ibv_srq *srq)
 	return REAL(ibv_destroy_srq)(srq);
 }
 
-static bool receives_for_xrc(struct ibv_cq *cq)
+static bool is_of_xrc_srq(struct ibv_cq *cq, const struct ibv_wc *wc)
 {
 	for (uint32_t i = 0; i < nr_srqs; i++)
-		if (srqs[i].cq == cq && !srqs[i].dying)
+		if (srqs[i].cq == cq && !srqs[i].dying && srqs[i].feeder_qp_num == wc->qp_num)
 			return true;
 	return false;
 }
@@ -224,7 +227,9 @@ static bool receives_for_xrc(struct ibv_cq *cq)
 int layer_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wcs)
 {
 	count = rxe_ops.poll_cq(cq, count, wcs);
-	for (int i = 0; i < count && receives_for_xrc(cq); i++) {
+	for (int i = 0; i < count; i++) {
+		if (!is_of_xrc_srq(cq, &wcs[i]))
+			continue;
 		wcs[i].qp_num = wcs[i].status ? failing_target : wcs[i].imm_data;
 		wcs[i].wc_flags &= ~IBV_WC_WITH_IMM;
 	}
