@@ -130,7 +130,7 @@ all_at_once_under_upsets()
 {
 	local job workers=() round=0 end=$((SECONDS + ${IBX_SOAK_SECONDS:-20}))
 
-	need IBX_TEST_DISPOSABLE IBX_TEST_FABRIC IBX_TEST_SPARE_BAR IBX_TEST_EXAMPLES
+	need IBX_TEST_DISPOSABLE IBX_TEST_FABRIC IBX_TEST_SPARE_BAR IBX_TEST_RXE IBX_TEST_EXAMPLES
 	rm -rf "$logs"
 	mkdir "$logs"
 	ip link add net_soak up type dummy

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Fuzzes the parsers of what comes from the wire: Reports, offers and hellos. */
+/* Fuzzes the parsers of what comes from the wire: Reports, offers, hellos and tallies. */
 #include <kselftest_harness.h>
 
 #include "lib/peer/channel/wire.h"
@@ -41,9 +41,26 @@ TEST(a_hello_that_is_accepted_is_sound)
 		accepted++;
 		CHECK(hello.count <= SRQS_IN_HELLO && hello.total <= IBX_MAX_SRQS);
 		CHECK((uint64_t)hello.first + hello.count <= hello.total);
-		/* All but the reserved word comes back. */
-		CHECK(hello_write(again, &hello) == size && !memcmp(again, spoilt, 20) &&
-		      !memcmp(again + 24, spoilt + 24, size - 24));
+		CHECK(hello_write(again, &hello) == size && !memcmp(again, spoilt, size));
+	}
+	EXPECT_TRUE(accepted > rounds / 10 && accepted < rounds * 9 / 10);
+}
+
+TEST(a_tally_that_is_accepted_is_sound)
+{
+	int accepted = 0, rounds = 200000;
+
+	start_fuzzer();
+	for (int i = 0; i < rounds; i++) {
+		struct tally tally = { .count = below(&fuzzer, ENTRIES_IN_TALLY + 1) };
+		uint8_t bytes[2 * HELLO_SIZE] = {}, again[HELLO_SIZE];
+		size_t size = tally_write(bytes, &tally);
+		const uint8_t *spoilt = spoil(bytes, &size);
+
+		if (!tally_read(&tally, spoilt, size))
+			continue;
+		accepted++;
+		CHECK(tally.count <= ENTRIES_IN_TALLY && tally_write(again, &tally) == size);
 	}
 	EXPECT_TRUE(accepted > rounds / 10 && accepted < rounds * 9 / 10);
 }

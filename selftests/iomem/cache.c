@@ -66,8 +66,8 @@ CASE(cache, type_is_given_back)
 
 	ASSERT_EQ(0, register_error(&self->rig, bar.addr, PAGE, ACCESS_RW));
 	unmap(&bar);
-	/* siw keeps the pages for as long as the PD lives. */
-	if (self->rig.is_rxe)
+	/* Without a fence the pages are kept for as long as the PD lives. */
+	if (self->rig.is_rxe && !is_old_kernel())
 		ASSERT_STREQ("", reserved_type("SPARE"));
 	rig_close(&self->rig);
 	AWAIT(!*reserved_type("SPARE"));
@@ -125,6 +125,8 @@ FIXTURE(kept)
 
 FIXTURE_SETUP(kept)
 {
+	if (is_old_kernel())
+		skip_test("a fenced rxe");
 	rig_open(&self->rig, "RXE");
 	AWAIT(!has_pages("SPARE"));
 }

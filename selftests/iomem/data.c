@@ -64,13 +64,24 @@ CASE(data, reserved_ram)
 	check_region(&self->rig, &reserved, 2 * MiB - 5001, 70000);
 }
 
+/* It would let a socket free a slab, or a page that has no reference count of its own. */
+static bool is_old_siw(const struct rig *rig)
+{
+	return !rig->is_rxe && is_old_kernel();
+}
+
 CASE(data, driver_buffers_of_every_kind)
 {
 	for (int kind = TESTMEM_SCATTERED; kind <= TESTMEM_RESERVED_PAGES; kind++) {
 		for (int lazy = 0; lazy <= 1; lazy++) {
 			struct memory buffer = map_buffer(kind, 256 * KiB, lazy);
 
-			check_region(&self->rig, &buffer, 4097, 200000);
+			if (is_old_siw(&self->rig) &&
+			    (kind == TESTMEM_HIGH_ORDER || kind == TESTMEM_DMA_COHERENT))
+				CHECK(register_error(&self->rig, buffer.addr, buffer.size, 0) ==
+				      ENXIO);
+			else
+				check_region(&self->rig, &buffer, 4097, 200000);
 			unmap(&buffer);
 		}
 	}
@@ -80,7 +91,10 @@ CASE(data, slab_object)
 {
 	struct memory buffer = map_buffer(TESTMEM_KMALLOC, 2 * PAGE, false);
 
-	check_region(&self->rig, &buffer, 0, buffer.size);
+	if (is_old_siw(&self->rig))
+		CHECK(register_error(&self->rig, buffer.addr, buffer.size, 0) == ENXIO);
+	else
+		check_region(&self->rig, &buffer, 0, buffer.size);
 }
 
 CASE(data, several_mappings_and_kinds)
@@ -159,6 +173,7 @@ CASE(data, longest_region)
 	struct ibv_mr *mr;
 	size_t last;
 
+	need_pages_for_bars(self->rig.context);
 	ASSERT_EQ(0, ibx_query(self->rig.context, &attr, sizeof(attr)));
 	ASSERT_GE(attr.max_length, GiB);
 	mr = must_register(&self->rig, bar.addr, attr.max_length, ACCESS_RW);
@@ -210,7 +225,10 @@ static void check_read_only(struct rig *rig, int prot, int flags)
 
 	memset(rig->ram, 0, sizeof(bytes));
 	CHECK(!peer_can(rig, IBV_WR_RDMA_WRITE, at));
-	CHECK(pair_run(&rig->pair.far, IBV_WR_RDMA_READ, at, extent_of(rig->ram_mr, 0, 5000)));
+	/* An old rxe warns when a READ's answer cannot be stored, in RAM too. */
+	if (!is_old_kernel())
+		CHECK(pair_run(&rig->pair.far, IBV_WR_RDMA_READ, at,
+			       extent_of(rig->ram_mr, 0, 5000)));
 	CHECK(backing_holds(&bar, 0, bytes, sizeof(bytes)));
 	CHECK(register_error(rig, bar.addr, 1, IBV_ACCESS_LOCAL_WRITE) == EACCES);
 	CHECK(register_error(rig, bar.addr, 1, ACCESS_RW) == EACCES);
@@ -232,6 +250,7 @@ CASE(data, chosen_iova)
 	struct memory bar = map_bar("LARGE", 0, 2 * MiB);
 	struct ibv_mr *mr = ibx_reg_io_mr(self->rig.pd, bar.addr + 5, 9000, 0x7005, ACCESS_RW);
 
+	need_pages_for_bars(self->rig.context);
 	if (!self->rig.is_rxe) {
 		ASSERT_EQ(NULL, mr);
 		ASSERT_EQ(EOPNOTSUPP, errno);
@@ -252,6 +271,7 @@ CASE(data, atomics_follow_the_capability)
 	struct ibx_device_attr attr;
 	uint64_t value = 41;
 
+	need_pages_for_bars(self->rig.context);
 	ASSERT_EQ(0, ibx_query(self->rig.context, &attr, sizeof(attr)));
 	ASSERT_EQ(self->rig.is_rxe, !!(attr.caps & IBX_CAP_ATOMIC));
 	if (!self->rig.is_rxe) {
@@ -311,6 +331,7 @@ CASE(data, threads_share_a_pd)
 	struct memory bar = map_bar("LARGE", 0, 2 * MiB);
 	struct registrar jobs[4];
 
+	need_pages_for_bars(self->rig.context);
 	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
 		jobs[i] = (struct registrar){ .rig = &self->rig, .addr = bar.addr + i * PAGE };
 		ASSERT_EQ(0, pthread_create(&jobs[i].thread, NULL, register_often, &jobs[i]));

@@ -5,102 +5,11 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "selftests/rig/common/engine.h"
 #include "selftests/rig/common/faults.h"
-#include "selftests/rig/common/rig.h"
-#include "selftests/rig/modules/ibx_edu.h"
 #include "tools/common/device.h"
 
 #define LENGTH 1500
-
-/* The device, and a driver's buffer that it copies to and from. */
-struct engine {
-	int control;
-	struct rig rig;
-	struct memory staging;
-	struct ibv_mr *staging_mr;
-};
-
-static void engine_open(struct engine *engine, enum edu_importer importer)
-{
-	const char *device = machine("EDU");
-
-	become_user(true);
-	engine->control = open_as_root(EDU_NODE, O_RDWR);
-	if (ioctl(engine->control, EDU_SET_IMPORTER, importer))
-		skip_test("a kernel with this kind of importer");
-	CHECK(!ioctl(engine->control, EDU_SET_DMA_BITS, 64));
-	engine->rig.context = open_device_named(device);
-	CHECK(engine->rig.context);
-	engine->rig.pd = ibv_alloc_pd(engine->rig.context);
-	engine->staging = map_buffer(TESTMEM_HIGH_ORDER, PAGE, true);
-	engine->staging_mr = must_register(&engine->rig, engine->staging.addr, PAGE, ACCESS_RW);
-}
-
-static void engine_close(struct engine *engine)
-{
-	CHECK(!ibx_dereg_mr(engine->staging_mr));
-	ibv_close_device(engine->rig.context);
-}
-
-static int copy(struct engine *engine, struct extent from, struct extent to)
-{
-	struct edu_copy args = { from.addr, to.addr, from.mr->lkey, to.mr->lkey, to.length, 0 };
-
-	return ioctl(engine->control, EDU_COPY, &args) ? errno : 0;
-}
-
-static int dma_write(struct engine *engine, struct extent to)
-{
-	random_bytes(engine->staging.addr, to.length);
-	return copy(engine, extent_of(engine->staging_mr, 0, to.length), to);
-}
-
-static bool dma_write_lands(struct engine *engine, struct extent at, const struct memory *memory,
-			    size_t offset)
-{
-	return !dma_write(engine, at) &&
-	       backing_holds(memory, offset, engine->staging.addr, at.length);
-}
-
-static bool dma_read_matches(struct engine *engine, struct extent at, const struct memory *memory,
-			     size_t offset)
-{
-	random_bytes(engine->staging.addr, at.length);
-	return !copy(engine, at, extent_of(engine->staging_mr, 0, at.length)) &&
-	       backing_holds(memory, offset, engine->staging.addr, at.length);
-}
-
-static struct edu_describe describe(struct engine *engine, struct ibv_mr *mr)
-{
-	struct edu_describe result = { .key = mr->lkey };
-
-	CHECK(!ioctl(engine->control, EDU_DESCRIBE, &result));
-	return result;
-}
-
-static struct edu_translate translate(struct engine *engine, uint64_t dma)
-{
-	struct edu_translate result = { .dma = dma };
-
-	CHECK(!ioctl(engine->control, EDU_TRANSLATE, &result));
-	CHECK(result.out_has_iommu == !shell("grep -q intel_iommu=on /proc/cmdline"));
-	return result;
-}
-
-static long long live_buffers(void)
-{
-	return read_number("/sys/module/ibx_testmem/parameters/open_buffers");
-}
-
-static int count_regions(void)
-{
-	struct ibx_region_info info = {};
-	int count = 0;
-
-	while (!ibx_next_region(info.id, &info, sizeof(info)))
-		count++;
-	return count;
-}
 
 FIXTURE(importer)
 {
@@ -132,15 +41,15 @@ CASE(importer, moves_bytes_through_a_bar)
 	struct memory bar = map_bar("SPARE", 0, 4 * MiB);
 	int log = log_watch();
 	struct ibv_mr *mr = must_register(&engine->rig, bar.addr + 12345, 10000, ACCESS_RW);
-	uint64_t dma = describe(engine, mr).out_first_dma;
-	struct edu_translate first = translate(engine, dma);
+	uint64_t dma = engine_describe(engine, mr).out_first_dma;
+	struct edu_translate first = engine_translate(engine, dma);
 
-	EXPECT_EQ(bar_address("SPARE") + 3 * PAGE, first.out_physical);
+	EXPECT_EQ(bar_address("SPARE") + 12345 / PAGE * PAGE, first.out_physical);
 	EXPECT_TRUE(dma_write_lands(engine, extent_of(mr, 3000, LENGTH), &bar, 15345));
 	EXPECT_TRUE(dma_read_matches(engine, extent_of(mr, 3000, LENGTH), &bar, 15345));
 	ASSERT_EQ(0, ibx_dereg_mr(mr));
 	if (first.out_has_iommu)
-		EXPECT_EQ(0U, translate(engine, dma).out_physical);
+		EXPECT_EQ(0U, engine_translate(engine, dma).out_physical);
 	EXPECT_TRUE(log_is_silent(log));
 }
 
@@ -151,7 +60,7 @@ CASE(importer, driver_buffer_before_and_after_munmap)
 	struct memory buffer = map_buffer(TESTMEM_SCATTERED, 16 * PAGE, true);
 	struct ibv_mr *mr = must_register(&engine->rig, buffer.addr, buffer.size, ACCESS_RW);
 	struct extent at = extent_of(mr, 5 * PAGE - 700, LENGTH);
-	uint64_t dma = describe(engine, mr).out_first_dma;
+	uint64_t dma = engine_describe(engine, mr).out_first_dma;
 	long long buffers = live_buffers();
 
 	EXPECT_TRUE(dma_write_lands(engine, at, &buffer, 5 * PAGE - 700));
@@ -164,10 +73,10 @@ CASE(importer, driver_buffer_before_and_after_munmap)
 		EXPECT_EQ(buffers, live_buffers());
 	} else {
 		AWAIT(live_buffers() < buffers);
-		EXPECT_EQ(0U, describe(engine, mr).out_segments);
+		EXPECT_EQ(0U, engine_describe(engine, mr).out_segments);
 		EXPECT_EQ(EKEYREVOKED, dma_write(engine, at));
-		EXPECT_TRUE(!translate(engine, dma).out_has_iommu ||
-			    !translate(engine, dma).out_physical);
+		EXPECT_TRUE(!engine_translate(engine, dma).out_has_iommu ||
+			    !engine_translate(engine, dma).out_physical);
 	}
 	ASSERT_EQ(0, ibx_dereg_mr(mr));
 	AWAIT(live_buffers() < buffers);
@@ -183,7 +92,7 @@ CASE(importer, pci_device_removed)
 	remove_bar_device("SPARE");
 	EXPECT_EQ(IBX_REVOKED_PCI, ibx_mr_revoked(mr));
 	/* Those that can let go have done so by the time the device is gone. */
-	EXPECT_EQ(variant->kind == EDU_PINNED, describe(engine, mr).out_segments > 0);
+	EXPECT_EQ(variant->kind == EDU_PINNED, engine_describe(engine, mr).out_segments > 0);
 	EXPECT_EQ(NULL, ibv_reg_dmabuf_mr(engine->rig.pd, 0, PAGE, 0, fd, ACCESS_RW));
 	EXPECT_EQ(ENODEV, errno);
 	EXPECT_EQ(0, ibx_dereg_mr(mr));
@@ -216,7 +125,9 @@ CASE(export, library_chooses_by_device)
 
 	ASSERT_EQ(0, ibx_query(self->engine.rig.context, &attr, sizeof(attr)));
 	EXPECT_EQ((uint32_t)IBX_BACKEND_DMABUF, attr.backend);
-	EXPECT_EQ((uint64_t)IBX_CAP_IO_MR | IBX_CAP_NON_RAM | IBX_CAP_IOVA, attr.caps);
+	EXPECT_EQ((uint64_t)IBX_CAP_IO_MR | IBX_CAP_NON_RAM | IBX_CAP_IOVA,
+		  attr.caps & ~IBX_CAP_PLAIN_REG_MR);
+	EXPECT_EQ(!!getenv("IBX_TEST_PEER_MEMORY"), !!(attr.caps & IBX_CAP_PLAIN_REG_MR));
 
 	ASSERT_EQ(0, ibx_next_region(0, &first, sizeof(first)));
 	ASSERT_EQ(0, ibx_next_region(first.id, &second, sizeof(second)));
@@ -231,14 +142,15 @@ CASE(export, on_its_own_with_a_chosen_iova)
 {
 	struct memory reserved = map_reserved(4 * PAGE);
 	int fd = ibx_export_dmabuf(reserved.addr + PAGE + 7, PAGE, ACCESS_RW);
-	struct ibv_mr *mr = ibv_reg_dmabuf_mr(self->engine.rig.pd, 7, PAGE, 0x5007, fd, ACCESS_RW);
+	struct ibv_mr *mr =
+		ibv_reg_dmabuf_mr(self->engine.rig.pd, 7, PAGE, 5 * PAGE + 7, fd, ACCESS_RW);
 
 	ASSERT_NE(NULL, mr);
 	EXPECT_EQ((off_t)(2 * PAGE), lseek(fd, 0, SEEK_END));
 	EXPECT_EQ(FD_CLOEXEC, fcntl(fd, F_GETFD));
 	close(fd);
-	EXPECT_TRUE(dma_write_lands(&self->engine, (struct extent){ mr, 0x5007, LENGTH }, &reserved,
-				    PAGE + 7));
+	EXPECT_TRUE(dma_write_lands(&self->engine, (struct extent){ mr, 5 * PAGE + 7, LENGTH },
+				    &reserved, PAGE + 7));
 	EXPECT_EQ(2, count_regions());
 	ASSERT_EQ(0, ibv_dereg_mr(mr));
 	EXPECT_EQ(1, count_regions());
@@ -254,7 +166,7 @@ CASE(export, read_only_stays_read_only)
 	EXPECT_EQ(EACCES, register_error(&engine->rig, bar.addr, PAGE, ACCESS_RW));
 	EXPECT_EQ(O_RDONLY, fcntl(fd, F_GETFL) & O_ACCMODE);
 	/* This engine ignores the MR's access flags, which leaves only the IOMMU. */
-	if (translate(engine, 0).out_has_iommu)
+	if (engine_translate(engine, 0).out_has_iommu)
 		EXPECT_FALSE(dma_write_lands(engine, extent_of(mr, 0, 8), &bar, 0));
 	EXPECT_TRUE(dma_read_matches(engine, extent_of(mr, 0, LENGTH), &bar, 0));
 	EXPECT_EQ(0, ibx_dereg_mr(mr));
@@ -273,14 +185,18 @@ CASE(export, impossible_route_is_refused_where_the_kernel_can_tell)
 	EXPECT_EQ(kernel_checks_routes() ? EHOSTUNREACH : 0,
 		  register_error(&self->engine.rig, bar.addr, PAGE, ACCESS_RW));
 	EXPECT_EQ(1, count_regions());
+
+	set_parameter("p2p_by_host", true);
+	EXPECT_EQ(0, register_error(&self->engine.rig, bar.addr, PAGE, ACCESS_RW));
+	set_parameter("p2p_by_host", false);
 }
 
 CASE(export, long_runs_are_split)
 {
 	/* Nothing is there, so it is in no BAR and needs no route. No DMA goes to it. */
-	struct memory empty = map_physical(512 * GiB, 5 * GiB);
+	struct memory empty = map_physical(384 * GiB, 5 * GiB);
 	struct ibv_mr *mr = must_register(&self->engine.rig, empty.addr, empty.size, ACCESS_RW);
-	struct edu_describe table = describe(&self->engine, mr);
+	struct edu_describe table = engine_describe(&self->engine, mr);
 
 	EXPECT_EQ(5U, table.out_segments);
 	EXPECT_EQ(GiB, table.out_longest);
@@ -290,10 +206,10 @@ CASE(export, long_runs_are_split)
 
 CASE(export, memory_beyond_the_devices_reach_needs_an_iommu)
 {
-	struct memory high = map_physical(512 * GiB, PAGE);
+	struct memory high = map_physical(384 * GiB, PAGE);
 
 	ASSERT_EQ(0, ioctl(self->engine.control, EDU_SET_DMA_BITS, 32));
-	EXPECT_EQ(translate(&self->engine, 0).out_has_iommu ? 0 : EHOSTUNREACH,
+	EXPECT_EQ(engine_translate(&self->engine, 0).out_has_iommu ? 0 : EHOSTUNREACH,
 		  register_error(&self->engine.rig, high.addr, PAGE, ACCESS_RW));
 }
 

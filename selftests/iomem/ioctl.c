@@ -13,12 +13,12 @@ static const struct command {
 	unsigned long number;
 	uint32_t size;
 } commands[] = {
-	{ IB_ANNEX_QUERY_DEVICE, sizeof(struct ib_annex_query_device) },
 	{ IB_ANNEX_PROBE_RANGE, sizeof(struct ib_annex_probe_range) },
 	{ IB_ANNEX_REG_MR, sizeof(struct ib_annex_reg_mr) },
 	{ IB_ANNEX_DESTROY_REGION, sizeof(struct ib_annex_destroy_region) },
 	{ IB_ANNEX_QUERY_REGION, sizeof(struct ib_annex_query_region) },
 	{ IB_ANNEX_EXPORT_DMABUF, sizeof(struct ib_annex_export_dmabuf) },
+	{ IB_ANNEX_OFFER_REGION, sizeof(struct ib_annex_offer_region) },
 	{ IB_ANNEX_NEXT_REGION, sizeof(struct ib_annex_next_region) },
 };
 
@@ -68,6 +68,9 @@ CASE(raw, sizes_flags_and_pointers)
 	EXPECT_EQ(ENOTTY, ioctl_error(self->fd, _IO(IB_ANNEX_IOCTL_TYPE, 0x7f), &self->request));
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		check_command_rules(self->fd, commands[i].number, commands[i].size);
+	check_grown_command_rules(self->fd, IB_ANNEX_QUERY_DEVICE,
+				  sizeof(struct ib_annex_query_device),
+				  offsetof(struct ib_annex_query_device, out_peer_client));
 }
 
 /* The teardown would find the PD busy. */

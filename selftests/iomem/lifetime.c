@@ -49,6 +49,7 @@ static void resume_network(void)
 FIXTURE_SETUP(lifetime)
 {
 	need_disposable_machine();
+	machine(variant->driver);
 	CHECK(!shell("ip link add " LINK " type dummy && ip address add 203.0.113.1/24 dev " LINK
 		     " && ip link set " LINK " up"));
 	add_link(variant->driver);

@@ -37,7 +37,7 @@ CASE(like_ram, every_right_registers_and_only_a_window_fails)
 	};
 	uint64_t value = 41;
 
-	if (self->rig.is_rxe) {
+	if (has_windows(&self->rig)) {
 		struct ibv_mw *window = ibv_alloc_mw(self->rig.pd, IBV_MW_TYPE_1);
 
 		memcpy(self->bar.addr, &value, 8);

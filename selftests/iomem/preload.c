@@ -291,7 +291,7 @@ CASE(preload, rereg_waits_for_a_window_to_go)
 		.bind_info = { mr, (uintptr_t)ram.addr, 100, IBV_ACCESS_REMOTE_READ },
 	};
 
-	ASSERT_EQ(self->rig.is_rxe, window != NULL);
+	ASSERT_EQ(has_windows(&self->rig), window != NULL);
 	if (window) {
 		ASSERT_EQ(0, ibv_bind_mw(self->rig.pair.far.qp, window, &bind));
 		ASSERT_EQ(0, pair_wait(&self->rig.pair.far, 20000));
@@ -375,7 +375,7 @@ CASE(preload, asking_for_every_right_works_and_a_window_fails)
 	};
 
 	ASSERT_NE(NULL, mr);
-	ASSERT_EQ(self->rig.is_rxe, window != NULL);
+	ASSERT_EQ(has_windows(&self->rig), window != NULL);
 	if (window) {
 		EXPECT_TRUE(ibv_bind_mw(self->rig.pair.far.qp, window, &bind) ||
 			    pair_wait(&self->rig.pair.far, 20000) > 0);

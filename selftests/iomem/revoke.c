@@ -201,6 +201,7 @@ static void check_pci_revocation(struct rig *rig, enum ibv_wr_opcode opcode, boo
 	struct traffic traffic;
 	struct ibv_mr *mr;
 
+	need_pages_for_bars(rig->context);
 	if (!remove)
 		bind_bar_driver("SPARE", true);
 	bar = map_bar("SPARE", 0, 4 * MiB);
@@ -212,7 +213,8 @@ static void check_pci_revocation(struct rig *rig, enum ibv_wr_opcode opcode, boo
 		remove_bar_device("SPARE");
 	else
 		bind_bar_driver("SPARE", false);
-	check_revoked(mr, IBX_REVOKED_PCI);
+	/* An old kernel unmaps a BAR's file before it announces the removal. */
+	check_revoked(mr, remove && is_old_kernel() ? IBX_REVOKED_UNMAPPED : IBX_REVOKED_PCI);
 	CHECK(traffic_await_end(&traffic) > 0);
 
 	rig_reconnect(rig);

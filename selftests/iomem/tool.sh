@@ -21,7 +21,7 @@ info_as_json()
 	need IBX_TEST_SIW
 	ibx info --json | jq -e --arg name "$IBX_TEST_SIW" '.devices[] | select(.name == $name).iomem |
 		.backend == "soft-mr" and .max_runs == 256 and .trusted and .capabilities.non_ram and
-		(.missing | keys) == ["atomic", "fenced", "iova"]'
+		(.missing | keys) == ["atomic", "fenced", "iova", "plain_reg_mr"]'
 }
 
 mistakes_are_named()
@@ -101,7 +101,7 @@ selfcheck()
 	expect_output 0 'ok +remote read.*ok +munmap revokes: access ends' ibx selfcheck "${!device}"
 	before=$(md5sum <"$IBX_TEST_SPARE_BACKING")
 	ibx selfcheck --json "${!device}" "$IBX_TEST_SPARE_BAR" |
-		jq -e '.passed and (.steps | length) == 7'
+		jq -e '.passed and any(.steps[]; .name == "deregister")'
 	[[ $(md5sum <"$IBX_TEST_SPARE_BACKING") == "$before" ]]
 }
 

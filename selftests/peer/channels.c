@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Channels between endpoints. xrc.sh runs these again over the XRC layer. */
+/* Channels between endpoints. xrc.sh and no_srq.sh run these again, on other kinds of device. */
 #include <arpa/inet.h>
 #include <kselftest_harness.h>
 #include <pthread.h>
@@ -130,10 +130,12 @@ CASE(channels, refusals_say_why)
 	if (xrc) {
 		struct node *rc = open_with(
 			(struct ibx_endpoint_attr){ .transport = IBX_TRANSPORT_RC }, 1, 1);
+		struct node *insistent = open_with(
+			(struct ibx_endpoint_attr){ .transport = IBX_TRANSPORT_XRC }, 1, 1);
 
-		ASSERT_EQ(0, node_send(a, node_peer(a, &rc->address), 0, 0));
-		RUN_UNTIL(a, rc, a->downs == 3);
-		EXPECT_EQ(EPROTONOSUPPORT, a->error);
+		ASSERT_EQ(0, node_send(insistent, node_peer(insistent, &rc->address), 0, 0));
+		RUN_UNTIL(insistent, rc, insistent->downs);
+		EXPECT_EQ(EPROTONOSUPPORT, insistent->error);
 	}
 }
 
@@ -385,6 +387,8 @@ CASE(channels, a_malformed_or_oversized_hello_is_refused)
 			impostor.hello[word] = htonl(cases[i % 7].words[word]);
 		if (i == 7)
 			impostor.hello[0] = htonl(0x49425801);
+		/* Without SRQs, an endpoint takes only peers that say that they can ask. */
+		impostor.hello[5] = htonl(!!getenv("IBX_TEST_NO_SRQ"));
 		impostor.size = cases[i % 7].size;
 		ASSERT_EQ(0, pthread_create(&thread, NULL, impose, &impostor));
 		RUN_UNTIL(node, NULL, node->downs + node->ups > i);

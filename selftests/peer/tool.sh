@@ -24,7 +24,7 @@ xrc_is_used_where_there_is_some()
 
 a_device_without_an_address_is_named()
 {
-	need IBX_TEST_DISPOSABLE
+	need IBX_TEST_DISPOSABLE IBX_TEST_RXE
 	ip link add bare type dummy
 	trap 'rdma link delete bare; ip link delete bare' EXIT
 	rdma link add bare type rxe netdev bare

@@ -290,6 +290,7 @@ ON_BOTH_DRIVERS(removal);
 FIXTURE_SETUP(removal)
 {
 	need_disposable_machine();
+	need_pages_for_bars(open_device_named(machine(variant->driver)));
 	CHECK(!shell(
 		"ip link add ibx_gone up type dummy && ip address add 203.0.113.66/24 dev ibx_gone && "
 		"rdma link add ibx_gone type %s netdev ibx_gone",

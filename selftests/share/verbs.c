@@ -324,9 +324,11 @@ CASE(verbs, io_memory_is_revoked_with_its_mapping)
 	struct shared *s = &self->shared;
 	struct memory bar = map_bar("SPARE", 0, 16 * PAGE);
 	int id = ibx_group_reg_mr(s->group, bar.addr + 5, 10000, ACCESS_RW, 0);
-	struct ibx_object mr = object_of(s->group, id);
+	struct ibx_object mr;
 	uint8_t before[10000];
 
+	need_pages_for_bars(s->context);
+	mr = object_of(s->group, id);
 	EXPECT_EQ(IBX_MR_IO, mr.mr_kind);
 	random_bytes(s->far.bytes, 10000);
 	memcpy(before, s->far.bytes, sizeof(before));

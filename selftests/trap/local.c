@@ -32,6 +32,7 @@ static union ibv_gid gid_from(const char *text)
 FIXTURE_SETUP(local)
 {
 	need_disposable_machine();
+	machine(variant->driver);
 	self->is_rxe = !strcmp(variant->driver, "RXE");
 	CHECK(!shell("ip link add " LINK
 		     " up address 02:00:00:00:00:07 type dummy && rdma link add " LINK

@@ -33,6 +33,8 @@ FIXTURE_TEARDOWN_PARENT(sa)
 		fabric_command("add %d", hca);
 		fabric_command("up %d", hca);
 		fabric_command("lose %d 0 0", hca);
+		fabric_command("deny %d 0", hca);
+		fabric_command("pkey %d 0xffff", hca);
 	}
 	set_parameter("trap_spread_ms", 2000);
 	set_parameter("trap_check_seconds", 60);
@@ -253,6 +255,50 @@ CASE(sa, sm_restarts_between_two_checks)
 	ASSERT_LE(0, ibx_subscribe(fd, 67, NULL));
 	expect_missed(fd);
 	AWAIT(sa_records() == 2);
+}
+
+static int missed_during(int fd, int nr_requests)
+{
+	int before = sa_requests_of(1), missed = 0;
+	struct ibx_notice notice;
+
+	AWAIT(sa_requests_of(1) >= before + nr_requests);
+	while (next_notice(fd, &notice, 0))
+		missed += notice.kind == IBX_NOTICE_MISSED;
+	return missed;
+}
+
+/* An SM that distrusts its hosts may deny the query, or pretend that there are no records. */
+CASE(sa, an_sa_that_hides_its_records_causes_no_stream_of_gaps)
+{
+	const int denied = 7, no_records = 3;
+	int fd;
+
+	set_parameter("trap_check_seconds", 1);
+	fd = subscriber(1, 66);
+	fabric_command("deny 1 %d", denied);
+	EXPECT_EQ(0, missed_during(fd, 4));
+	fabric_command("deny 1 %d", no_records);
+	EXPECT_EQ(1, missed_during(fd, 9));
+
+	join_group(&self->member, 1);
+	expect_trap(fd, 66, group_gid(1));
+}
+
+CASE(sa, a_port_outside_the_default_partition_subscribes)
+{
+	int fd = open_hca_traps(1);
+
+	fabric_command("pkey 1 0x8001");
+	ASSERT_LE(0, ibx_subscribe(fd, 66, NULL));
+	AWAIT(ibx_subscription_state(fd, 66, NULL) == IBX_SUBSCRIPTION_ACTIVE);
+	EXPECT_EQ(0x8001, read_number("/sys/class/infiniband/hca1/ports/1/pkeys/0"));
+
+	/* An SA that cannot be reached in that partition is silent. */
+	fabric_command("lose 1 %d 100", METHOD_SET);
+	EXPECT_EQ(
+		0,
+		shell("timeout 6 ibx traps hca1 67 2>&1 | grep -q 'not in the default partition'"));
 }
 
 CASE(sa, mastership_swaps_ten_times)

@@ -190,6 +190,11 @@ CASE(guards, an_xrc_target_and_a_source_lid_need_proof)
 	link.rep.owner_fd = other;
 	EXPECT_EQ(EPERM, ERROR_OF(ibx_cm_send(link.server, IBX_CM_REP, &link.rep)));
 	link.rep.owner_fd = file;
+	/* An old ib_core does not list XRC targets, so there the proof cannot be checked. */
+	if (is_old_kernel()) {
+		EXPECT_EQ(EPERM, ERROR_OF(ibx_cm_send(link.server, IBX_CM_REP, &link.rep)));
+		return;
+	}
 	ASSERT_EQ(0, ibx_cm_send(link.server, IBX_CM_REP, &link.rep));
 	EXPECT_EQ(link.rep.terms.qp_num, cm_expect(link.client, IBX_CM_REP_RECEIVED).terms.qp_num);
 }
@@ -292,23 +297,25 @@ CASE(guards, unanswered_requests_leave_room_for_others)
 {
 	struct cm_link *link = &self->link, root = *link;
 	struct ibx_cm_event request;
+	/* Each holds an address handle, of which an old rxe has only 100. */
+	const int limit = is_old_kernel() ? 50 : 100;
 	struct ibx_cm_id ids[101];
 
 	/* 7.3 would hold up everyone at 128. */
-	if (self->max_unanswered > 100)
-		set_parameter("max_cm_unanswered", 100);
+	if (self->max_unanswered > limit)
+		set_parameter("max_cm_unanswered", limit);
 	reopen_as_user(self);
-	for (int i = 0; i < 100; i++)
+	for (int i = 0; i < limit; i++)
 		ASSERT_EQ(0, ask_a_silent_listener(link, &ids[i]));
 	for (int i = 0; i < 50; i++)
-		ASSERT_EQ(EAGAIN, ask_a_silent_listener(link, &ids[100]));
+		ASSERT_EQ(EAGAIN, ask_a_silent_listener(link, &ids[limit]));
 
 	/* An answer makes room, and so does a destroy. */
 	request = cm_expect(link->listener, IBX_CM_SIDR_REQ_RECEIVED);
-	ASSERT_EQ(0, ibx_cm_send(request.id, IBX_CM_SIDR_REP, NULL));
-	AWAIT(!ibx_cm_send(ids[100], IBX_CM_SIDR_REQ, &link->req));
+	ASSERT_EQ(0, ERROR_OF(ibx_cm_send(request.id, IBX_CM_SIDR_REP, NULL)));
+	AWAIT(!ibx_cm_send(ids[limit], IBX_CM_SIDR_REQ, &link->req));
 	EXPECT_EQ(EAGAIN, ask_a_silent_listener(link, &ids[0]));
-	ASSERT_EQ(0, ibx_cm_destroy_id(ids[100]));
+	ASSERT_EQ(0, ibx_cm_destroy_id(ids[limit]));
 	EXPECT_EQ(0, ask_a_silent_listener(link, &ids[0]));
 
 	become(0);

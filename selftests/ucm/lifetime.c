@@ -28,6 +28,7 @@ static void add_rxe(const char *name)
 FIXTURE_SETUP(lifetime)
 {
 	need_disposable_machine();
+	machine("RXE");
 	CHECK(!shell("ip link add ibx_cm up type dummy && ip address add " ADDRESS
 		     "/24 dev ibx_cm"));
 	CHECK(!shell(

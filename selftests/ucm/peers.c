@@ -252,6 +252,7 @@ FIXTURE(namespaces)
 FIXTURE_SETUP(namespaces)
 {
 	need_disposable_machine();
+	machine("RXE");
 	CHECK(!shell(
 		"ip netns add ibx_a && ip netns add ibx_b && ip link add ibx_a netns ibx_a type veth peer ibx_b netns ibx_b"));
 	for (int i = 0; i < 2; i++)
