@@ -57,7 +57,7 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
  */
 #ifdef ANNEX_HAVE_CORE_ALLOCATES_QPS
 #define TEST_PORT u32
-#define TEST_DEFINE_QP_OPS(type, create, destroy) static_assert(!offsetof(struct type, ibqp))
+#define TEST_DEFINE_QP_OPS(type, ...) static_assert(!offsetof(struct type, ibqp))
 #define TEST_QP_OPS(type, create, destroy) \
 	.create_qp = (create), .destroy_qp = (destroy), INIT_RDMA_OBJ_SIZE(ib_qp, type, ibqp)
 #else
