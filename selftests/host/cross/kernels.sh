@@ -27,7 +27,7 @@ the_module_builds_for_arm64()
 	"$VM_DIR/prepare" arm64-headers
 	copy_sources "$tree"
 	make -s -C "$(realpath "$CACHE/arm64-headers/build")" M="$tree" -j"$(nproc)" \
-		CROSS_COMPILE=aarch64-linux-gnu- KCFLAGS='-g0 -Werror' modules
+		CROSS_COMPILE=aarch64-linux-gnu- KCFLAGS="-g0 -Werror $QUICK_CFLAGS" modules
 	expect_output 0 'Machine: +AArch64' readelf -h "$tree/ib_annex.ko"
 }
 

@@ -18,6 +18,12 @@ jobs_of()
 	esac
 }
 
+# c_programs: the names of the test programs that are written in C, one a line.
+c_programs()
+{
+	(cd "$TOP/selftests" && grep -l 'kselftest_harness' -- */*.c) | sed 's|/|_|; s|\.c$||'
+}
+
 # programs_of JOB: as a pattern. The two guests of most kernels take about as long as each other.
 programs_of()
 {
@@ -31,7 +37,7 @@ programs_of()
 	# There rxe is not fenced and hosts no groups, and channels can lock it up: see support.md.
 	5.10) echo '@(admin_@(old_kernel|watch|without)|iomem_@(cache|data|errors|import|ioctl|like_ram))' ;;
 	5.10+iommu) echo '@(iomem_@(lifetime|neighbours|preload|revoke)|peer_lookup|@(trap|ucm)_*)' ;;
-	*+timer) echo '!(*.sh|*.so|plugin-host|run)' ;;
+	*+timer) echo "@($(c_programs | paste -s -d '|'))" ;;
 	*+programs) echo '/opt/annex/programs/programs_*' ;;
 	*+iommu) echo "@(iomem_dmabuf|iomem_hardware|!($first|*.sh|*.so|plugin-host|run))" ;;
 	*) echo "$first" ;;

@@ -14,6 +14,9 @@ VENDOR_BASE=${IBX_VENDOR_BASE:-6.12}
 # What programs were written against, and must go on working with.
 RELEASED_COMMIT=33ec31cd6fb3415d66918b3180334bd3a5c35848
 GUEST_SELFTESTS=/opt/annex/lib/ib_annex/selftests/run
+# Most of a kernel file's compile time goes on its headers, and these save a quarter of it.
+# They change no code. A warning is then not traced back through the macros that it came from.
+QUICK_CFLAGS='-ftrack-macro-expansion=0 --param=ggc-min-heapsize=1000000'
 PATH=$PATH:/usr/sbin:/sbin
 # shellcheck source=selftests/rig/vm/arm64/lib.sh
 . "$VM_DIR/arm64/lib.sh"
@@ -74,9 +77,9 @@ set_up()
 		check_kernel_name "$kernel"
 	done
 	"$VM_DIR/install-deps" build "${purposes[@]}" "$TOOLS_KERNEL" "$@"
-	for kernel in "$TOOLS_KERNEL" "$@"; do
-		"$VM_DIR/prepare" "$kernel"
-	done
+	# Downloading and unpacking use one core, so kernels are prepared side by side.
+	printf '%s\n' "$TOOLS_KERNEL" "$@" | awk '!seen[$0]++' |
+		xargs -n 1 -P "$(nproc)" "$VM_DIR/prepare"
 }
 
 # copy_sources DIR: a module is built beside its sources, so each build gets its own.
@@ -96,7 +99,7 @@ copy_sources()
 # build_modules KERNEL MAKE_ARGUMENT...: in $WORK/KERNEL/src, where the objects are kept.
 build_modules()
 {
-	local tree=$WORK/$1/src flags=(KCFLAGS='-g0 -Werror')
+	local tree=$WORK/$1/src flags=(KCFLAGS="-g0 -Werror $QUICK_CFLAGS")
 
 	# The linter and the guests share this kernel's objects.
 	[[ $1 != "$TOOLS_KERNEL" ]] || flags+=(W=1)

@@ -30,13 +30,13 @@ kvm_works()
 	grep -q ' [1-9]' "$verdict"
 }
 
-# accelerator IMAGE: prints QEMU's options for two CPUs, as fast as this host allows.
+# accelerator IMAGE: prints QEMU's options for the guest's CPUs, as fast as this host allows.
 accelerator()
 {
 	if kvm_works "$1"; then
 		echo -accel kvm -cpu host -smp 2
 	else
-		echo -accel tcg,thread=multi -cpu $EMULATED_CPU -smp 2
+		echo -accel tcg,thread=multi -cpu $EMULATED_CPU -smp "${IBX_EMULATED_CPUS:-2}"
 	fi
 }
 
