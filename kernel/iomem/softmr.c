@@ -24,6 +24,7 @@
 #include <linux/slab.h>
 
 #include "compat/ib_private.h"
+#include "core/iova.h"
 #include "core/reason.h"
 #include "iomem/softmr.h"
 
@@ -233,27 +234,6 @@ static const struct annex_region_ops soft_ops = {
 	.unbind = soft_unbind,
 };
 
-/*
- * The drivers index their tables by the IOVA, and rely on uverbs to check it. This MR
- * does not come through uverbs, so the checks are ours to make.
- */
-static int check_iova(const struct annex_soft_driver *driver, const struct ib_annex_reg_mr *request)
-{
-	u64 end;
-
-	if (offset_in_page(request->iova) != offset_in_page(request->addr))
-		return annex_refuse(
-			-EINVAL,
-			"The IOVA %#llx and the address %#llx must have the same offset in a page",
-			request->iova, request->addr);
-	if (check_add_overflow(request->iova, request->length, &end))
-		return -EOVERFLOW;
-	if (request->iova != request->addr && !(driver->caps & IB_ANNEX_CAP_IOVA))
-		return annex_refuse(-EOPNOTSUPP, "This driver takes no IOVA but the address, %#llx",
-				    request->addr);
-	return 0;
-}
-
 /* The library tries PD numbers in turn, so a wrong one has to fail before the walk. */
 static int check_users_pd(struct annex_soft_mr *soft, struct ib_device *ibdev)
 {
@@ -300,7 +280,8 @@ static int check_request(struct annex_soft_mr *soft, struct annex_file *file)
 	ret = check_pd(soft);
 	if (ret)
 		return ret;
-	ret = check_iova(soft->driver, request);
+	ret = annex_check_iova(request->iova, request->addr, request->length,
+			       soft->driver->caps & IB_ANNEX_CAP_IOVA);
 	if (ret)
 		return ret;
 	if (range->access & IB_ACCESS_REMOTE_ATOMIC && !(soft->driver->caps & IB_ANNEX_CAP_ATOMIC))

@@ -12,6 +12,7 @@
 #include <linux/sched/signal.h>
 
 #include "compat/compat.h"
+#include "core/iova.h"
 #include "core/reason.h"
 #include "iomem/iomem.h"
 #include "share/member.h"
@@ -233,16 +234,8 @@ static int check_iova(struct share_group *group, const struct ib_ushare_reg_mr *
 {
 	if (!(args->flags & IB_USHARE_MR_IOVA))
 		return args->iova ? -EINVAL : 0;
-	if (offset_in_page(args->iova) != offset_in_page(args->addr))
-		return annex_refuse(
-			-EINVAL,
-			"The IOVA %#llx and the address %#llx must have the same offset in a page",
-			args->iova, args->addr);
-	/* siw ignores any other IOVA. */
-	if (group->is_iwarp && args->iova != args->addr)
-		return annex_refuse(-EOPNOTSUPP, "This driver takes no IOVA but the address, %#llx",
-				    args->addr);
-	return args->iova > U64_MAX - args->length ? -EOVERFLOW : 0;
+	/* siw ignores any IOVA but the address. */
+	return annex_check_iova(args->iova, args->addr, args->length, !group->is_iwarp);
 }
 
 static int check_request(struct share_group *group, const struct ib_ushare_reg_mr *args)
