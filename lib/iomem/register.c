@@ -208,7 +208,7 @@ struct ibv_mr *register_any(const struct mr_request *request)
 	int refusal = 0;
 
 	if (!request->pd)
-		return fail_null_because(EINVAL, "request->pd is NULL");
+		return fail_null_because(EINVAL, "pd is NULL");
 	if (request->pd->handle == SHARED_HANDLE)
 		return register_in_group(request);
 

@@ -83,9 +83,13 @@ static struct ibx_group *open_group(struct ibv_context *context, int fd, int fla
 	return wrap(node_ioctl(IB_ANNEX_OPEN_GROUP, &args));
 }
 
-static bool flags_are_valid(struct ibv_context *context, int flags)
+static int check_flags(struct ibv_context *context, int flags)
 {
-	return !flags || (context && (flags & ~O_EXCL) == O_CREAT);
+	if (!flags || (context && (flags & ~O_EXCL) == O_CREAT))
+		return 0;
+	return fail_because(
+		EINVAL, "flags must be 0, or O_CREAT with a context and perhaps O_EXCL, but is %#x",
+		flags);
 }
 
 struct ibx_group *ibx_create_group(struct ibv_context *context)
@@ -101,11 +105,8 @@ struct ibx_group *ibx_open_group_file(struct ibv_context *context, int fd, int f
 {
 	PUBLIC_CALL(ibx_group_strerror);
 
-	if (!flags_are_valid(context, flags))
-		return fail_null_because(
-			EINVAL,
-			"flags must be 0, or O_CREAT with a context and perhaps O_EXCL, but is %#x",
-			flags);
+	if (check_flags(context, flags))
+		return NULL;
 	if (fd < 0)
 		return fail_null(EBADF);
 	return open_group(context, fd, flags);
@@ -120,11 +121,8 @@ struct ibx_group *ibx_open_group(struct ibv_context *context, const char *path, 
 
 	if (!path)
 		return fail_null_because(EINVAL, "path is NULL");
-	if (!flags_are_valid(context, flags))
-		return fail_null_because(
-			EINVAL,
-			"flags must be 0, or O_CREAT with a context and perhaps O_EXCL, but is %#x",
-			flags);
+	if (check_flags(context, flags))
+		return NULL;
 
 	/* O_EXCL asks for a new group, not a new file: the file outlasts its group. */
 	fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (flags & O_CREAT), mode);
