@@ -180,10 +180,22 @@ one_use_without_a_size_forbids_growth()
 	expect_frozen ibx_device_attr 'function planted = int (struct ibx_device_attr *, int)'
 }
 
+# The struct has a long and a char, and then seven bytes of padding.
+a_member_in_padding_is_caught()
+{
+	cat "$scratch/clean.dump" - >"$scratch/before.dump" <<-END
+		size padded = 16
+		member padded.first = at 0, size 8, long
+		member padded.last = at 8, size 1, char
+	END
+	cat "$scratch/before.dump" - <<<'member padded.planted = at 12, size 4, int' >"$scratch/after.dump"
+	expect_output 1 'in padding: member padded\.planted' compare "$scratch/before.dump" after
+}
+
 run_tests abi_can_be_read abi_is_compatible_with_the_record record_has_all_additions \
 	breaks_can_be_planted moved_member_is_caught renumbered_enum_is_caught \
 	renumbered_ioctl_is_caught changed_prototype_is_caught \
 	'growth_without_a_size_is_caught '{ibx_wc,ibx_notice,ibx_cm_event,ibx_hints} \
 	'growth_without_a_size_is_caught '{ib_utrap_record,ib_ushare_wr,ib_ucm_path} \
 	lost_symbol_is_caught_and_not_recorded growth_at_the_end_is_compatible \
-	one_use_without_a_size_forbids_growth
+	one_use_without_a_size_forbids_growth a_member_in_padding_is_caught
