@@ -26,6 +26,8 @@ static const struct {
 	unsigned long first, last;
 } commands[] = {
 	{ IB_ANNEX_QUERY_DEVICE, IB_ANNEX_QUERY_SHARING },
+	/* IB_ANNEX_OFFER_REGION is played too, but can work only on NVIDIA's stack. */
+	{ IB_ANNEX_WAIT, IB_ANNEX_EXPLAIN },
 	{ IB_UTRAP_QUERY_PORT, IB_UTRAP_QUERY_SUBSCRIPTION },
 	{ IB_UCM_QUERY_DEVICE, IB_UCM_SUBMIT },
 	{ IB_USHARE_JOIN, IB_USHARE_WATCH },

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -39,6 +40,30 @@ static uint32_t add_region(struct fuzzer *fuzzer, int fd, const struct fuzz_devi
 	return dmabuf.out_region_id;
 }
 
+/* An offer of no bytes is refused on any stack, and with a reason. */
+static void offer_and_ask_why_not(struct fuzzer *fuzzer, int fd, uint8_t *map)
+{
+	struct ib_annex_offer_region offer = { .addr = POINTER(map),
+					       .length = PAGE,
+					       .device_index = IB_ANNEX_NO_DEVICE };
+	struct ib_annex_offer_region empty = { .size = sizeof(empty) };
+	struct ib_annex_explain explain = { .error = EINVAL, .text = POINTER(fuzzer->arena) };
+
+	ATTEMPT(fuzzer, fd, IB_ANNEX_OFFER_REGION, &offer);
+	ioctl(fd, IB_ANNEX_OFFER_REGION, &empty);
+	ATTEMPT(fuzzer, fd, IB_ANNEX_EXPLAIN, &explain);
+}
+
+/* Waits for the node, which is readable only after a revocation, or for what is ready at once. */
+static void wait_briefly(struct fuzzer *fuzzer, int fd)
+{
+	int ready = eventfd(1, 0);
+	struct ib_annex_wait wait = { .fd = below(fuzzer, 4) ? ready : fd, .timeout_ns = 100000 };
+
+	ATTEMPT(fuzzer, fd, IB_ANNEX_WAIT, &wait);
+	close(ready);
+}
+
 void play_iomem(struct fuzzer *fuzzer)
 {
 	const struct fuzz_device *device = &fuzzer->world->devices[below(fuzzer, 2)];
@@ -67,6 +92,8 @@ void play_iomem(struct fuzzer *fuzzer)
 		munmap(map + piece * below(fuzzer, SIZE / piece), piece);
 	ATTEMPT(fuzzer, fd, IB_ANNEX_QUERY_REGION, &region);
 	ATTEMPT(fuzzer, fd, IB_ANNEX_NEXT_REGION, &next);
+	offer_and_ask_why_not(fuzzer, fd, map);
+	wait_briefly(fuzzer, fd);
 	attempt_read(fuzzer, fd, events, sizeof(events), 0);
 	ATTEMPT(fuzzer, fd, IB_ANNEX_DESTROY_REGION, &destroy);
 	munmap(map, SIZE);
