@@ -189,7 +189,8 @@ CASE(sa, subscription_waits_for_an_sm)
 
 	opensm_start(0, "");
 	expect_missed(fd);
-	EXPECT_EQ(IBX_SUBSCRIPTION_ACTIVE, ibx_subscription_state(fd, 66, NULL));
+	/* OpenSM may refuse a request that comes just before its first sweep. */
+	AWAIT(ibx_subscription_state(fd, 66, NULL) == IBX_SUBSCRIPTION_ACTIVE);
 	join_group(&self->member, 1);
 	expect_trap(fd, 66, group_gid(1));
 }

@@ -110,7 +110,11 @@ int opensm_start(int hca, const char *options)
 {
 	int pid = opensm_launch(hca, options);
 
-	AWAIT(!shell("saquery -C hca%d -t 300 -c >/dev/null 2>&1", NR_HCAS - 1));
+	/*
+	 * OpenSM takes requests for a moment between becoming master and starting its first sweep.
+	 * It can answer one for ClassPortInfo then, but one for nodes only after the sweep.
+	 */
+	AWAIT(!shell("saquery -C hca%d -t 300 NR >/dev/null 2>&1", NR_HCAS - 1));
 	for (int i = 0; i < NR_HCAS; i++)
 		AWAIT(port_attribute(i, "state") == IBV_PORT_ACTIVE);
 	return pid;

@@ -7,7 +7,8 @@ start_opensm()
 	OSM_CACHE_DIR=/tmp OSM_TMP_DIR=/tmp opensm -g 0x0200000000001000 -f /tmp/opensm.log \
 		>/dev/null 2>&1 &
 	opensm=$!
-	until saquery -C hca1 -t 200 -c >/dev/null 2>&1; do
+	# Only a query for records shows that its first sweep is over.
+	until saquery -C hca1 -t 200 NR >/dev/null 2>&1; do
 		kill -0 "$opensm"
 		sleep 0.2
 	done
