@@ -5,7 +5,8 @@
 VM_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 TOP=$(cd "$VM_DIR/../../.." && pwd)
 CACHE=${IBX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ib_annex}
-ALL_KERNELS="5.10 6.1 6.12 latest debug vendor arm64 arm64-16k"
+# The slowest come first, so that no core is left idle at the end of make check-all.
+ALL_KERNELS="debug 6.12 6.1 latest 5.10 vendor arm64 arm64-16k"
 WORK=$TOP/build/vm
 # The kselftest harness and checkpatch come from this kernel's source package.
 TOOLS_KERNEL=6.12
