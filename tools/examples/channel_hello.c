@@ -51,7 +51,7 @@ static struct ibx_channel_event await(struct ibx_endpoint *endpoint,
 
 	do {
 		need(ibx_endpoint_poll(endpoint, &event, 1, -1) == 1, "poll");
-		if (event.type == IBX_CHANNEL_DOWN)
+		if (event.type == IBX_CHANNEL_DOWN && type != IBX_CHANNEL_DOWN)
 			errx(1, "the channel is down: %s", ibx_peer_strerror(event.error));
 	} while (event.type != type || event.status);
 	return event;
@@ -68,6 +68,8 @@ static void receive_line(struct ibx_endpoint *endpoint, struct ibv_sge *buffer)
 		err(1, "ibv_post_srq_recv");
 	warnx("listening");
 	printf("%.*s\n", (int)await(endpoint, IBX_CHANNEL_RECEIVED).byte_len, line);
+	/* The sender hangs up first. If we did, its send might be flushed though it has arrived. */
+	await(endpoint, IBX_CHANNEL_DOWN);
 }
 
 static void send_line(struct ibx_endpoint *endpoint, struct ibv_sge *buffer,
