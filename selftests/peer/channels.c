@@ -521,6 +521,8 @@ CASE(lossy, both_send_first_at_the_same_moment)
 		RUN_UNTIL(a, b,
 			  a->downs || b->downs ||
 				  a->received + b->received + a->sent + b->sent == 4 * round);
+		if (a->error || b->error)
+			TH_LOG("The channel went down in round %d", round);
 		ASSERT_EQ(0, a->error | b->error);
 		ASSERT_TRUE(a->last.number == (uint32_t)round && b->last.number == (uint32_t)round);
 		ASSERT_TRUE(node_info(a).nr_qps == (xrc ? 2 : 4) &&

@@ -55,13 +55,17 @@ long long lan_packets_sent(int number)
 	return read_number(path);
 }
 
-/* On the bridge's side, so that a sender sees no error. */
+/*
+ * On the bridge's side, so that a sender sees no error. The tc that ends it starts during the
+ * sleep: on a slow guest, a tc for each command would make it outlast the wait for an address.
+ */
 void lan_black_out(void)
 {
 	CHECK(!shell(
-		"for n in 2 3; do tc qdisc add dev port$n root netem loss 100%%; done; "
-		"(sleep 0.5; for n in 2 3; do tc -s qdisc show dev port$n; tc qdisc delete dev port$n root; done >>" LOSSES
-		") &"));
+		"printf 'qdisc add dev port%%s root netem loss 100%%%%\\n' 2 3 | tc -batch -"));
+	CHECK(!shell("(sleep 0.5; for n in 2 3; do"
+		     "  echo qdisc show dev port$n; echo qdisc delete dev port$n root; "
+		     "done) | tc -s -batch - >>" LOSSES " &"));
 }
 
 long long lan_packets_lost(void)
