@@ -18,19 +18,21 @@ FIXTURE_TEARDOWN(crowd)
 {
 }
 
-/* The timeout is the default one, which is less than the whole burst takes under emulation. */
+/* A set-up has less time than the whole burst takes under emulation. */
 TEST_F_TIMEOUT(crowd, all_peers_started_at_once_come_up, 2400)
 {
 	const char *device = machine("RXE"), *address = machine("RXE_ADDRESS");
 	struct crowd *crowd = crowd_gather(device, address, scaled(1000), 60000);
-	struct node *hub = node_open(device, address, 0,
-				     (struct ibx_endpoint_attr){ .max_peers = 1000,
-								 .setup_timeout_ms = 20000,
-								 .keepalive_ms = 60000 });
+	struct node *hub =
+		node_open(device, address, 0,
+			  (struct ibx_endpoint_attr){ .max_peers = 1000,
+						      .setup_timeout_ms = crowd_setup_timeout_ms(),
+						      .keepalive_ms = 60000 });
 
 	crowd_greet(crowd, hub);
 	EXPECT_EQ(crowd->size, hub->sent);
 	EXPECT_EQ(0, hub->downs);
+	EXPECT_EQ(0, hub->error);
 	AWAIT(crowd->nr_received == hub->sent);
 	crowd_disperse(crowd);
 }

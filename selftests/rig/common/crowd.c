@@ -9,6 +9,14 @@
 #include "selftests/rig/common/crowd.h"
 #include "tools/common/device.h"
 
+/* One thread answers for the whole crowd, which is slow on the debug kernel. */
+uint32_t crowd_setup_timeout_ms(void)
+{
+	if (getenv("IBX_TEST_SLOW"))
+		return 60000;
+	return 20000;
+}
+
 static void serve(struct crowd *crowd, int epoll)
 {
 	for (;;) {
@@ -36,6 +44,7 @@ static void run(struct crowd *crowd, const char *device, const char *address, ui
 					  .max_sends = 1,
 					  .max_sends_each = 1,
 					  .max_receives = 1,
+					  .setup_timeout_ms = crowd_setup_timeout_ms(),
 					  .keepalive_ms = keepalive_ms };
 	int epoll = epoll_create1(0);
 	struct rdma_addrinfo *found;

@@ -13,6 +13,7 @@ struct crowd {
 	struct sockaddr_storage addresses[];
 };
 
+uint32_t crowd_setup_timeout_ms(void);
 struct crowd *crowd_gather(const char *device, const char *address, int size,
 			   uint32_t keepalive_ms);
 /* Sends to all at once, and runs @hub until each send has completed or been flushed. */
