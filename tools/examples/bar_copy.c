@@ -19,6 +19,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <infiniband/annex.h>
 #include <rdma/rdma_verbs.h>
@@ -134,6 +135,9 @@ static int send_file(const char *address, const char *path)
 		err(1, "connect to %s", address);
 	if (id->event->param.conn.private_data_len < sizeof(target))
 		errx(1, "%s is not a bar_copy server", address);
+	/* siw replies before it starts to read, and never sees what it is sent in between. */
+	if (id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
+		usleep(250000);
 
 	memcpy(&target, id->event->param.conn.private_data, sizeof(target));
 	if (size > be32toh(target.size))
