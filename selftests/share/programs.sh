@@ -58,14 +58,43 @@ pingpong()
 	one_end_shared
 }
 
-# rdma_ping DRIVER END: -V checks the data.
+# siw_misses_the_message_of PID: waits for that client, unless its bytes lie unread in the socket.
+siw_misses_the_message_of()
+{
+	local times_seen=0
+
+	while kill -0 "$1" 2>/dev/null && ((times_seen < 10)); do
+		sleep 0.2
+		if [[ $(ss -Htn state established "sport = :$port") == [1-9]* ]]; then
+			times_seen=$((times_seen + 1))
+		else
+			times_seen=0
+		fi
+	done
+	((times_seen == 10))
+}
+
+# rdma_ping DRIVER END: -V checks the data. It tries past the race in siw's accept.
 rdma_ping()
 {
-	use "$@"
-	"${server[@]}" rping -s -a "$address" -p "$port" -V -C 20 &
-	await_listener $!
-	expect_output 0 'rdma-ping-19: ' "${client[@]}" rping -c -a "$address" -p "$port" -V -v -C 20
-	wait $!
+	local said server_pid client_pid
+
+	said=$(mktemp)
+	for _ in {1..8}; do
+		use "$@"
+		"${server[@]}" rping -s -a "$address" -p "$port" -V -C 20 &
+		server_pid=$!
+		await_listener $server_pid
+		"${client[@]}" rping -c -a "$address" -p "$port" -V -v -C 20 >"$said" &
+		client_pid=$!
+		siw_misses_the_message_of $client_pid || break
+		echo "siw's accept missed the first message"
+		kill $client_pid $server_pid
+		wait
+	done
+	wait $client_pid
+	wait $server_pid
+	expect_output 0 'rdma-ping-19: ' cat "$said"
 	one_end_shared
 }
 
