@@ -135,7 +135,7 @@ static int send_file(const char *address, const char *path)
 		err(1, "connect to %s", address);
 	if (id->event->param.conn.private_data_len < sizeof(target))
 		errx(1, "%s is not a bar_copy server", address);
-	/* siw replies before it starts to read, and never sees what it is sent in between. */
+	/* siw replies before it starts to read, and what it is sent in between lies unread. */
 	if (id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
 		usleep(250000);
 

@@ -151,7 +151,7 @@ static void call(struct rdma_addrinfo *server, long count)
 
 	if (rdma_create_ep(&id, server, NULL, &attr) || rdma_connect(id, NULL))
 		err(1, "cannot connect");
-	/* siw replies before it starts to read, and never sees what it is sent in between. */
+	/* siw replies before it starts to read, and what it is sent in between lies unread. */
 	if (id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
 		usleep(250000);
 	out_mr = rdma_reg_msgs(id, &out, sizeof(out));
