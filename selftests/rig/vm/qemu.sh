@@ -30,13 +30,20 @@ kvm_works()
 	grep -q ' [1-9]' "$verdict"
 }
 
-# accelerator IMAGE: prints QEMU's options for the guest's CPUs, as fast as this host allows.
-accelerator()
+# add_cpus IMAGE SCRATCH_DIR: adds CPUs to the command in $qemu, as fast as this host allows.
+add_cpus()
 {
+	local count=${IBX_EMULATED_CPUS:-2}
+
 	if kvm_works "$1"; then
-		echo -accel kvm -cpu host -smp 2
-	else
-		echo -accel tcg,thread=multi -cpu $EMULATED_CPU -smp "${IBX_EMULATED_CPUS:-2}"
+		qemu+=(-accel kvm -cpu host -smp 2)
+		return
+	fi
+	qemu+=(-accel 'tcg,thread=multi' -cpu "$EMULATED_CPU" -smp "$count")
+	# The QEMU of Debian's backports has another interface for plugins.
+	if ((count > 1)) && [[ $("${QEMU[0]}" --version) == *' version 7.'* ]]; then
+		gcc -O2 -Wall -Wextra -Werror -shared -fPIC -o "$2/yield.so" "$VM_DIR/yield.c"
+		qemu+=(-plugin "file=${2//,/,,}/yield.so")
 	fi
 }
 
