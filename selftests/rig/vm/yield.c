@@ -6,25 +6,9 @@
  * has that one queued, the wait would burn a whole time slice. KVM avoids that in the same way.
  */
 #include <sched.h>
-#include <stdint.h>
 #include <string.h>
 
-/* Debian does not install qemu-plugin.h. This is version 1 of its interface. */
-struct qemu_plugin_tb;
-struct qemu_plugin_insn;
-
-#define QEMU_PLUGIN_CB_NO_REGS 0
-
-typedef void (*translated_fn)(uint64_t plugin, struct qemu_plugin_tb *block);
-typedef void (*executed_fn)(unsigned int cpu, void *data);
-
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t plugin, translated_fn callback);
-void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *block, executed_fn callback,
-					  int flags, void *data);
-size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *block);
-struct qemu_plugin_insn *qemu_plugin_tb_get_insn(const struct qemu_plugin_tb *block, size_t index);
-size_t qemu_plugin_insn_size(const struct qemu_plugin_insn *instruction);
-const void *qemu_plugin_insn_data(const struct qemu_plugin_insn *instruction);
+#include "qemu_plugin.h"
 
 int qemu_plugin_version = 1;
 
