@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Takes a QP through its states, as the CM prescribes. */
 #include <sys/random.h>
+#include <unistd.h>
 
 #include <rdma/ib_ucm.h>
 
@@ -11,16 +12,27 @@
 /* This exponent means about four seconds, and is the one that rdma_cm uses. */
 #define CM_RESPONSE_TIMEOUT 20
 
+/* The kernel gives several numbers for the price of one. A child must not repeat its parent's. */
+static uint32_t random_number(void)
+{
+	static __thread uint32_t numbers[32];
+	static __thread size_t left;
+	static __thread pid_t owner;
+
+	if (!left || owner != getpid()) {
+		if (getrandom(numbers, sizeof(numbers), GRND_NONBLOCK) != sizeof(numbers))
+			return now_ms();
+		left = ARRAY_SIZE(numbers);
+		owner = getpid();
+	}
+	return numbers[--left];
+}
+
 void ibx_cm_init_terms(struct ibx_cm_terms *terms, const struct ibv_qp *qp)
 {
-	uint32_t psn;
-
-	if (getrandom(&psn, sizeof(psn), GRND_NONBLOCK) != sizeof(psn))
-		psn = now_ms();
-
 	*terms = (struct ibx_cm_terms){
 		.qp_num = qp ? qp->qp_num : 0,
-		.starting_psn = psn & 0xffffff,
+		.starting_psn = random_number() & 0xffffff,
 		.qp_type = qp ? qp->qp_type : IBV_QPT_RC,
 		.responder_resources = 1,
 		.initiator_depth = 1,

@@ -57,6 +57,34 @@ CASE(guards, every_command_follows_the_rules)
 	EXPECT_EQ(IB_UCM_ABI_VERSION, read_number("/sys/class/infiniband_cm/abi_version"));
 }
 
+static void draw_psns(uint32_t *psns, int count)
+{
+	for (int i = 0; i < count; i++)
+		psns[i] = made_up_terms().starting_psn;
+}
+
+TEST(psns_do_not_repeat_even_in_a_child)
+{
+	const int each = 50;
+	uint32_t *psns = shared_memory(2 * each * sizeof(*psns));
+	int repeats = 0, child;
+
+	draw_psns(psns, 1);
+	child = fork();
+	if (!child) {
+		draw_psns(psns + each, each);
+		_exit(0);
+	}
+	draw_psns(psns, each);
+	ASSERT_EQ(0, child_status(child));
+
+	for (int i = 0; i < 2 * each; i++)
+		for (int j = 0; j < i; j++)
+			repeats += psns[i] == psns[j];
+	/* Chance gives one repeat in about 3,000 runs. */
+	EXPECT_GE(2, repeats);
+}
+
 CASE(guards, read_keeps_an_event_that_it_could_not_deliver)
 {
 	struct cm_link *link = &self->link;
