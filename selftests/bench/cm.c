@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* cm: connections set up and torn down, through ucm and through librdmacm, on rxe. */
+/*
+ * cm: connections set up and torn down, through ucm and through librdmacm, on rxe.
+ * Destroying an ID waits until its DREP has left, so both ways leave that to a round's end.
+ */
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +14,8 @@
 
 #define AT_ONCE 100
 #define MANY 10000
+/* A round varies by 5%, with the order in which the kernel's workers happen to run. */
+#define ROUNDS 99
 
 /* Made once: only the QPs are part of a connection. */
 static struct ibv_pd *pd;
@@ -24,6 +29,14 @@ static struct ibv_qp_init_attr qp_template(void)
 	};
 }
 
+/* The CM refuses a number that a connection still has, and the device has none so high. */
+static uint32_t made_up_qp_num(void)
+{
+	static uint32_t next = 0x400000;
+
+	return next++;
+}
+
 static struct rdma_event_channel *channel;
 static struct sockaddr_in server = { .sin_family = AF_INET };
 
@@ -31,12 +44,12 @@ static void stock_add_qp(struct rdma_cm_id *id, struct rdma_conn_param *param)
 {
 	struct ibv_qp_init_attr attr = qp_template();
 
-	*param = (struct rdma_conn_param){ .qp_num = made_up_terms().qp_num };
+	*param = (struct rdma_conn_param){ .qp_num = made_up_qp_num() };
 	MUST(!with_qps || !rdma_create_qp(id, pd, &attr));
 }
 
-/* Returns 1 when one end of a connection has come to stand, or has gone. */
-static int stock_step(void)
+/* Returns the ID of an end that has come to stand, or is disconnected. Otherwise NULL. */
+static struct rdma_cm_id *stock_step(void)
 {
 	struct rdma_conn_param param;
 	enum rdma_cm_event_type type;
@@ -51,45 +64,54 @@ static int stock_step(void)
 	switch (type) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		MUST(!rdma_resolve_route(id, 2000));
-		return 0;
+		return NULL;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		stock_add_qp(id, &param);
 		MUST(!rdma_connect(id, &param));
-		return 0;
+		return NULL;
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
 		stock_add_qp(id, &param);
 		MUST(!rdma_accept(id, &param));
-		return 0;
+		return NULL;
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
 		MUST(!rdma_establish(id));
-		return 1;
+		return id;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		if (!id->context)
 			rdma_disconnect(id);
-		if (id->qp)
-			rdma_destroy_qp(id);
-		MUST(!rdma_destroy_id(id));
-		return 1;
+		return id;
 	default:
 		MUST(type == RDMA_CM_EVENT_ESTABLISHED);
-		return 1;
+		return id;
+	}
+}
+
+static void stock_settle(struct rdma_cm_id **settled)
+{
+	for (int count = 0; count < 2 * AT_ONCE;) {
+		settled[count] = stock_step();
+		if (settled[count])
+			count++;
 	}
 }
 
 static void stock_round(void)
 {
-	struct rdma_cm_id *ids[AT_ONCE];
+	struct rdma_cm_id *ids[AT_ONCE], *settled[2 * AT_ONCE];
 
 	for (int i = 0; i < AT_ONCE; i++) {
 		MUST(!rdma_create_id(channel, &ids[i], ids, RDMA_PS_TCP));
 		MUST(!rdma_resolve_addr(ids[i], NULL, (struct sockaddr *)&server, 2000));
 	}
-	for (int ends = 0; ends < 2 * AT_ONCE;)
-		ends += stock_step();
+	stock_settle(settled);
 	for (int i = 0; i < AT_ONCE; i++)
 		MUST(!rdma_disconnect(ids[i]));
-	for (int ends = 0; ends < 2 * AT_ONCE;)
-		ends += stock_step();
+	stock_settle(settled);
+	for (int i = 0; i < 2 * AT_ONCE; i++) {
+		if (settled[i]->qp)
+			rdma_destroy_qp(settled[i]);
+		MUST(!rdma_destroy_id(settled[i]));
+	}
 }
 
 static void stock_listen(void)
@@ -107,6 +129,7 @@ static void stock_listen(void)
 }
 
 struct end {
+	struct ibx_cm_id id;
 	struct ibx_cm_message message;
 	struct ibv_qp *qp;
 };
@@ -121,11 +144,11 @@ static void start_end(struct end *end)
 {
 	struct ibv_qp_init_attr attr = qp_template();
 
-	end->message.terms = made_up_terms();
 	end->qp = with_qps ? ibv_create_qp(pd, &attr) : NULL;
 	MUST(end->qp || !with_qps);
-	if (end->qp)
-		end->message.terms.qp_num = end->qp->qp_num;
+	ibx_cm_init_terms(&end->message.terms, end->qp);
+	if (!end->qp)
+		end->message.terms.qp_num = made_up_qp_num();
 }
 
 static void end_end(struct end *end)
@@ -137,7 +160,7 @@ static void end_end(struct end *end)
 	     (!ibv_modify_qp(end->qp, &error, IBV_QP_STATE) && !ibv_destroy_qp(end->qp)));
 }
 
-/* Adds its commands at *@next. Returns as stock_step(). */
+/* Adds its commands at *@next. Returns 1 if an end has come to stand, or is disconnected. */
 static int ucm_answer(const struct ibx_cm_event *event, struct ibx_cm_command **next)
 {
 	struct end *end = &ends[event->user_data];
@@ -155,10 +178,11 @@ static int ucm_answer(const struct ibx_cm_event *event, struct ibx_cm_command **
 		*(*next)++ = (struct ibx_cm_command){ IBX_CM_RTU, event->id, 0, NULL };
 		return 1;
 	case IBX_CM_DREQ_RECEIVED:
+		*(*next)++ = (struct ibx_cm_command){ IBX_CM_DREP, event->id, 0, NULL };
+		end->id = event->id;
+		return 1;
 	case IBX_CM_DREP_RECEIVED:
-		/* Destroying the ID sends the DREP. */
-		end_end(end);
-		*(*next)++ = (struct ibx_cm_command){ IBX_CM_DESTROY, event->id, 0, NULL };
+		end->id = event->id;
 		return 1;
 	default:
 		MUST(event->type == IBX_CM_RTU_RECEIVED || event->type == IBX_CM_TIMEWAIT_EXIT);
@@ -222,27 +246,32 @@ static void ucm_connect(struct ibx_cm_command *commands)
 
 static void ucm_round(void)
 {
-	struct ibx_cm_command commands[AT_ONCE];
+	struct ibx_cm_command commands[2 * AT_ONCE];
 
 	ucm_connect(commands);
 	for (int i = 0; i < AT_ONCE; i++)
 		commands[i] = (struct ibx_cm_command){ IBX_CM_DREQ, commands[i].id, 0, NULL };
 	submit(commands, AT_ONCE);
 	ucm_settle();
+	for (int i = 0; i < 2 * AT_ONCE; i++) {
+		end_end(&ends[i]);
+		commands[i] = (struct ibx_cm_command){ IBX_CM_DESTROY, ends[i].id, 0, NULL };
+	}
+	submit(commands, 2 * AT_ONCE);
 }
 
 /* Microseconds for one connection. */
 static double cost(void (*round)(void))
 {
-	double samples[SAMPLES];
+	double samples[ROUNDS];
 
-	for (int i = 0; i < SAMPLES; i++) {
+	for (int i = 0; i < ROUNDS; i++) {
 		double start = now();
 
 		round();
 		samples[i] = (now() - start) / AT_ONCE;
 	}
-	return median(samples, SAMPLES);
+	return median(samples, ROUNDS);
 }
 
 static double cost_beside(int more_connections)
