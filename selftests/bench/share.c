@@ -150,29 +150,62 @@ static void own_the_qp(struct pollfd *workers)
 	}
 }
 
+struct worker {
+	int pid;
+	/* Over this it is told to start, and tells that it is done. */
+	int orders;
+};
+
+/* Returns the socket on which the worker asks an owner to post. */
+static int start_worker(struct worker *worker, void (*work)(int sock))
+{
+	int orders[2], requests[2];
+	char byte;
+
+	MUST(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, orders));
+	MUST(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, requests));
+	*worker = (struct worker){ .pid = fork(), .orders = orders[0] };
+	MUST(worker->pid >= 0);
+	if (!worker->pid) {
+		while (read(orders[1], &byte, 1) == 1) {
+			work(requests[1]);
+			MUST(write(orders[1], "", 1) == 1);
+		}
+		_exit(0);
+	}
+	close(orders[1]);
+	close(requests[1]);
+	return requests[0];
+}
+
+/* The workers outlive the samples, because forking and ending them is no part of a rate. */
 static double rate_of_workers(void (*work)(int sock))
 {
+	struct pollfd requests[WORKERS];
+	struct worker workers[WORKERS];
 	double samples[SAMPLES];
+	char byte;
+
+	for (int i = 0; i < WORKERS; i++)
+		requests[i] =
+			(struct pollfd){ .fd = start_worker(&workers[i], work), .events = POLLIN };
 
 	for (int sample = 0; sample < SAMPLES; sample++) {
-		struct pollfd workers[WORKERS];
-		int pids[WORKERS], socks[WORKERS][2];
 		double start = now();
 
-		for (int i = 0; i < WORKERS; i++) {
-			MUST(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, socks[i]));
-			workers[i] = (struct pollfd){ .fd = socks[i][0], .events = POLLIN };
-			pids[i] = fork();
-			if (!pids[i]) {
-				work(socks[i][1]);
-				_exit(0);
-			}
-		}
-		if (work == work_through_owner)
-			own_the_qp(workers);
 		for (int i = 0; i < WORKERS; i++)
-			MUST(!child_status(pids[i]) && !close(socks[i][0]) && !close(socks[i][1]));
+			MUST(write(workers[i].orders, "", 1) == 1);
+		if (work == work_through_owner)
+			own_the_qp(requests);
+		for (int i = 0; i < WORKERS; i++)
+			MUST(read(workers[i].orders, &byte, 1) == 1);
 		samples[sample] = WORKERS * MESSAGES / (now() - start) * 1e3;
+	}
+
+	for (int i = 0; i < WORKERS; i++) {
+		MUST(!shutdown(workers[i].orders, SHUT_WR) && !child_status(workers[i].pid));
+		close(workers[i].orders);
+		close(requests[i].fd);
 	}
 	return median(samples, SAMPLES);
 }
@@ -236,7 +269,6 @@ int main(int argc, char **argv)
 	report(device, "the same, each waiting for each request", rate_of_workers(work_in_group),
 	       rate_of_workers(work_through_owner), "/ms", FOR_INFORMATION, 0);
 
-	/* This comes last, because each mapping that it adds would slow the forks above. */
 	near_open(&near, argv[1], true);
 	near_connect(&near, near_qp_attr(&near, SHARE_DEPTH));
 	report(device, "message rate: shared context / native",
