@@ -10,6 +10,7 @@
 #include "selftests/bench/measure.h"
 
 #define EVENTS (11 * SAMPLES)
+#define ROUNDS 99
 
 static struct agent sender;
 static int target_lid;
@@ -44,7 +45,7 @@ static void *read_reports(void *fd)
 	return NULL;
 }
 
-static double latency(int fd)
+static double latency_of_round(int fd)
 {
 	double samples[EVENTS];
 	pthread_t reader;
@@ -60,6 +61,19 @@ static double latency(int fd)
 	}
 	pthread_join(reader, NULL);
 	return median(samples, EVENTS);
+}
+
+/*
+ * The scheduler settles on an order for the sender, the kernel's worker and the reader, and keeps
+ * it for dozens of events. The orders differ by a fifth, so one round alone is a matter of luck.
+ */
+static double latency(int fd)
+{
+	double sum = 0;
+
+	for (int i = 0; i < ROUNDS; i++)
+		sum += latency_of_round(fd);
+	return sum / ROUNDS;
 }
 
 /* From the send until every subscriber has read it. */
