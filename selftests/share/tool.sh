@@ -5,23 +5,35 @@
 # shellcheck source=selftests/rig/common/tap.sh
 . "$(dirname "$0")/tap.sh"
 
+# echo_messages SERVER DEVICE ADDRESS COUNT FILE: leaves what the server said in FILE.
+echo_messages()
+{
+	local server=("$IBX_TEST_EXAMPLES/$1")
+
+	[[ $1 == prefork_verbs ]] || server+=(serve "$2")
+	as_nobody timeout 200 "${server[@]}" "$3" >"$5" &
+	await_listener $!
+	[[ $1 == prefork_verbs ]] || expect_output 0 listener ibx ls
+	expect_output 0 "$4 messages came back" \
+		as_nobody timeout 200 "$IBX_TEST_EXAMPLES/prefork_echo" call "$3" "$4"
+	wait $!
+}
+
 # workers_are_replaced_under_load DRIVER prefork_echo|prefork_verbs
 workers_are_replaced_under_load()
 {
-	local example=${IBX_TEST_EXAMPLES-}/prefork_echo device=IBX_TEST_$1 address=IBX_TEST_$1_ADDRESS
-	local count=3000 server said
+	local device=IBX_TEST_$1 address=IBX_TEST_$1_ADDRESS
+	local several='replaced ([2-9]|[0-9]{2,}) workers' count=3000 said
 
 	need "$device" "$address" IBX_TEST_EXAMPLES
 	! is_brief || count=600
 	said=$(mktemp)
-	server=("$IBX_TEST_EXAMPLES/$2")
-	[[ $2 == prefork_verbs ]] || server+=(serve "${!device}")
-	as_nobody timeout 200 "${server[@]}" "${!address}" >"$said" &
-	await_listener $!
-	[[ $2 == prefork_verbs ]] || expect_output 0 listener ibx ls
-	expect_output 0 "$count messages came back" as_nobody timeout 200 "$example" call "${!address}" $count
-	wait $!
-	expect_output 0 'replaced ([2-9]|[0-9]{2,}) workers' cat "$said"
+	# The servers replace a worker every 50 ms, so a fast host needs more messages.
+	until grep -Eq "$several" "$said" || ((count > 1000000)); do
+		echo_messages "$2" "${!device}" "${!address}" $count "$said"
+		count=$((count * 4))
+	done
+	expect_output 0 "$several" cat "$said"
 }
 
 info_says_why_not()
